@@ -1,0 +1,1 @@
+"""Numerical work on arrays: blocks of rows, the objective and its solvers."""

@@ -1,0 +1,99 @@
+"""Data held in parts, and the thread pool that sums a function over them."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache, reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller below finds it)
+from threadpoolctl import ThreadpoolController
+
+Part = TypeVar("Part", covariant=True)
+Result = TypeVar("Result")
+
+
+class Parts(Protocol[Part]):
+    """Parts of a data set, wherever they live. Functions given to it must be pure."""
+
+    def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
+        """The function's result for each part, in order."""
+
+    def sum(self, function: Callable[[Part], Result]) -> Result:
+        """Those results, joined by `add` in a fixed order."""
+
+    def map(self, function: Callable[[Part], Result]) -> "Parts[Result]":
+        """Those results as new parts, kept where the old ones are."""
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two results: tuples item by item, and anything else (so lists join) with `+`."""
+    if type(left) is tuple:
+        return tuple(map(add, left, right))
+    return None if left is None else left + right
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if OMP_NUM_THREADS (set by joblib) says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdecimal() else cores or 1
+
+
+_controller = cache(ThreadpoolController)
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: its threads would fight ours, and their count changes rounding.
+
+    The setting belongs to the process, so the last of any concurrent holders restores it.
+    """
+    global _blas_holders
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.close()
+
+
+@dataclass(frozen=True)
+class LocalParts(Generic[Part]):
+    """Parts in this process's memory, worked on by threads."""
+
+    items: Sequence[Part]
+
+    def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
+        threads = min(len(self.items), thread_count()) if len(self.items) > 1 else 1
+        with single_threaded_blas():
+            if threads == 1:
+                yield from map(function, self.items)
+                return
+            with ThreadPoolExecutor(threads) as pool:
+                # A short queue bounds the memory held by results that await their turn.
+                queue: deque[Future[Result]] = deque()
+                for item in self.items:
+                    queue.append(pool.submit(function, item))
+                    if len(queue) > 2 * threads:
+                        yield queue.popleft().result()
+                while queue:
+                    yield queue.popleft().result()
+
+    def sum(self, function: Callable[[Part], Result]) -> Result:
+        return reduce(add, self.each(function))
+
+    def map(self, function: Callable[[Part], Result]) -> "LocalParts[Result]":
+        return LocalParts(list(self.each(function)))

@@ -1,0 +1,1 @@
+"""How well a Fit predicts: metrics, calibration and validation."""

@@ -1,0 +1,1 @@
+"""A design and options in, a frozen Fit out."""

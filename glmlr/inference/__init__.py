@@ -1,0 +1,1 @@
+"""What a Fit says about effects: limits, tests, contrasts and diagnostics."""
