@@ -1,0 +1,143 @@
+"""What every basis shares: its training rows, its learnt state and its two steps."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.parts import single_threaded_blas
+from glmlr.errors import InputError, suggestion
+
+# Numbers, strings and arrays only, so that it can be saved as JSON. A state that keeps points
+# which may be rows of the data has them under "centers".
+State: TypeAlias = dict[str, Any]
+
+# Learning a basis and each Newton step cost the cube of the columns: seconds at this many.
+MAX_COLUMNS = 2_000
+# Rows × columns of one basis: 2 GB of float64.
+MAX_CELLS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The training rows of a basis's variables, with positive frequency weights if any."""
+
+    columns: Sequence[Array]
+    weights: Array | None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    @property
+    def total(self) -> float:
+        """The number of observations that the rows stand for."""
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def dot(self, left: Array, right: Array) -> float:
+        """The weighted sum of products."""
+        return (
+            left @ right if self.weights is None else np.einsum("i,i,i", left, right, self.weights)
+        )
+
+    def mean(self, values: Array) -> float:
+        return (values.sum() if self.weights is None else values @ self.weights) / self.total
+
+    def spread(self, values: Array) -> float:
+        """The population standard deviation; exactly 0 for a constant, however its mean rounds."""
+        extent = np.ptp(values)
+        if not extent:
+            return 0.0
+        deviations = values - self.mean(values)
+        deviations /= extent  # so that the squares neither overflow nor vanish
+        return extent * np.sqrt(self.dot(deviations, deviations) / self.total)
+
+    def require_room(self, width: int, option: str) -> None:
+        """Refuse a basis of this many columns if it is too large, naming the option to lower."""
+        if width > MAX_COLUMNS:
+            raise InputError(
+                f"the basis would have {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+                f"Lower {option}."
+            )
+        if width * len(self) > MAX_CELLS:
+            raise InputError(
+                f"{len(self):,} rows by {width:,} columns is above the limit of {MAX_CELLS:,} "
+                f"values (2 GB) in one basis. Lower {option}, or use fewer rows."
+            )
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A transform that learns a state from the training rows, then applies it to any rows."""
+
+    name: str
+    learner: Callable[..., State]  # takes a Sample, then the options that the user may write
+    expand: Callable[[State, Sequence[Array]], Array]  # gives (width, rows)
+    multivariate: bool = False
+    standardize: bool = True  # whether a penalty may rescale the columns
+
+    def learn(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], weights: Array | None = None
+    ) -> State:
+        """The state for a call's arguments: finite columns first, then literal options."""
+        columns = list(takewhile(_is_column, args))
+        try:
+            options = self._options(len(columns), args[len(columns) :], kwargs)
+            with np.errstate(all="ignore"), single_threaded_blas():
+                state = self.learner(_sample(columns, weights), **options)
+            require_finite(*(value for value in state.values() if not isinstance(value, str)))
+        except InputError as error:
+            raise InputError(f"in {self.name}(), {error}") from None
+        return {
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in state.items()
+        }
+
+    def apply(self, state: State, columns: Sequence[Array]) -> Array:
+        """The basis at some rows: shape (rows,) if it has one column, else (width, rows)."""
+        with np.errstate(all="ignore"):
+            values = np.ascontiguousarray(self.expand(state, columns))
+        return values[0] if len(values) == 1 else values
+
+    def _options(
+        self, variables: int, literals: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Options by name, whether they were written by position or by keyword."""
+        names = list(inspect.signature(self.learner).parameters)[1:]
+        usage = ", ".join(["x, ..." if self.multivariate else "x", *(f"{name}=" for name in names)])
+        wrong_count = not variables or (variables > 1 and not self.multivariate)
+        if wrong_count or len(literals) > len(names) or any(map(_is_column, literals)):
+            raise InputError(
+                f"the arguments must follow {self.name}({usage}), where x is a numeric column."
+            )
+        options = dict(zip(names, literals, strict=False))
+        for name in kwargs:
+            if name not in names:
+                way_out = suggestion(name, names) if names else "It takes none."
+                raise InputError(f"there is no option {name!r}. {way_out}")
+            if name in options:
+                raise InputError(f"{name} is given both by position and by name. Give it once.")
+        return {**options, **kwargs}
+
+
+def require_finite(*values: Any) -> None:
+    """Refuse numbers that overflowed while a basis was being learnt."""
+    if not all(np.isfinite(value).all() for value in values):
+        raise InputError("the values are too large or too close to compute with. Rescale them.")
+
+
+def _is_column(arg: Any) -> bool:
+    return isinstance(arg, np.ndarray) and arg.ndim > 0
+
+
+def _sample(columns: Sequence[Array], weights: Array | None) -> Sample:
+    if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
+        raise InputError("each variable must be a single column, and all must be of one length.")
+    if weights is not None and not weights.all():
+        columns, weights = [column[weights > 0] for column in columns], weights[weights > 0]
+    if not len(columns[0]):
+        raise InputError("there are no complete rows to learn from. Check for missing values.")
+    return Sample(columns, weights)

@@ -1,0 +1,35 @@
+"""`center` and `standardize`: a shift and a change of units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.errors import InputError
+from glmlr.formula.bases import options
+from glmlr.formula.bases.basis import Sample, State
+
+
+def learn_center(sample: Sample) -> State:
+    return learn_standardize(sample, rescale=False)
+
+
+def learn_standardize(
+    sample: Sample, center: Any = True, rescale: Any = True, ddof: Any = 0
+) -> State:
+    (x,) = sample.columns
+    shift = sample.mean(x) if options.flag("center", center) else 0.0
+    freedom = sample.total - options.number("ddof", ddof)
+    if not options.flag("rescale", rescale):
+        return {"shift": shift, "scale": 1.0}
+    spread = sample.spread(x)
+    if not spread:
+        raise InputError(f"the variable is {x[0]:g} in every row, so it has no scale. Remove it.")
+    if freedom <= 0:
+        raise options.wrong("ddof", ddof, f"below the {sample.total:,.0f} observations")
+    return {"shift": shift, "scale": spread * np.sqrt(sample.total / freedom)}
+
+
+def expand_scaled(state: State, columns: Sequence[Array]) -> Array:
+    return ((columns[0] - state["shift"]) / state["scale"])[None]
