@@ -1,0 +1,210 @@
+"""CSV and other delimited text, as grids of written cells."""
+
+import csv
+import io
+import lzma
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from glmlr.data.cells import likely_decimal
+from glmlr.data.file import File, option
+from glmlr.data.grid import HEAD_ROWS, Grid, header_row, locate
+from glmlr.errors import InputError
+
+# The unit of parsing and of streaming. It also bounds the length of a row.
+BLOCK_BYTES = 4 << 20
+# Enough text to tell the encoding, and the separator. The sniffer is slow on more.
+_ENCODING_BYTES = 1 << 16
+_SNIFF_LINES, _SNIFF_CHARACTERS = 20, 5_000
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+def grids(
+    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
+) -> Iterator[Grid]:
+    """The whole table with the columns needed, or when streaming, parts with every column."""
+    with _rereadable(file, path) as path:
+        encoding = _encoding(file, path)
+        with io.TextIOWrapper(_open(path), encoding, newline="") as text:
+            lines = [line.removeprefix("\ufeff") for line in islice(text, HEAD_ROWS)]
+        separator = file.separator or _separator(lines, names)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        head = [(row, reader.line_num) for row in reader] or [([], 0)]
+        top = header_row([row for row, _ in head], names)
+        header, skipped = head[top]
+        wanted = locate(header, names, everything, str(file))
+        if not any("".join(row).strip() for row, _ in head[top + 1 :]) and len(lines) < HEAD_ROWS:
+            return
+        # Where semicolons separate cells, 1.234 is as likely to be a thousand as one.
+        below = list(chain.from_iterable(row for row, _ in head[top + 1 :]))
+        decimal = file.decimal or likely_decimal(below, None if separator == ";" else ".")
+        start = Grid(header, wanted, decimal, pa.table({}), pd.RangeIndex(top + 2, top + 2))
+        table = _Parser(file, path, encoding, separator, skipped, start)
+        if streaming:
+            yield from table.parts()
+        else:
+            yield table.whole(everything)
+
+
+class _Parser:
+    """Arrow's parser, set to give every cell as text."""
+
+    def __init__(
+        self, file: File, path: Path, encoding: str, separator: str, skipped: int, start: Grid
+    ) -> None:
+        self.file, self.path, self.encoding = file, path, encoding
+        self.separator, self.skipped, self.start = separator, skipped, start
+        self.columns = [str(position) for position in range(len(start.header))]
+
+    def whole(self, everything: bool) -> Grid:
+        # A totals row has its label in the first column, and an open quote ends in the last.
+        first = next((at for at, title in enumerate(self.start.header) if title.strip()), 0)
+        needed = sorted({0, first, *self.start.wanted.values(), len(self.columns) - 1})
+        columns = self.columns if everything else [str(position) for position in needed]
+        try:
+            with _open(self.path) as stream:
+                cells = pyarrow.csv.read_csv(stream, **self._options(columns, None))
+            grid = replace(self.start, cells=cells, rows=self._numbered(0, len(cells)))
+            if not len(grid.empty_rows()):
+                return self._closed(grid)
+        except pa.ArrowInvalid:
+            pass
+        # Only a reading in order, with every column, can number odd rows and tell empty ones.
+        parts = [(part.cells.select(columns), part.rows) for part in self.parts()]
+        tables, rows = zip(*parts, strict=True)
+        return replace(
+            self.start, cells=pa.concat_tables(tables), rows=rows[0].append(list(rows[1:]))
+        )
+
+    def parts(self) -> Iterator[Grid]:
+        blank: list[int] = []
+        ragged: list[InputError] = []
+
+        def judge(row: Any) -> str:
+            number = self.start.rows.start + row.number - self.skipped - 1
+            if not row.text.strip(f" \t\x1a{self.separator}"):
+                blank.append(number)
+                return "skip"
+            ragged.append(self._ragged(number, row))
+            return "error"
+
+        done = 0
+        try:
+            with _open(self.path) as stream:
+                for batch in pyarrow.csv.open_csv(stream, **self._options(self.columns, judge)):
+                    rows = self._numbered(done, len(batch) + len(blank)).difference(blank)
+                    rows = rows[: len(batch)]
+                    done = rows[-1] + 1 - self.start.rows.start if len(rows) else done
+                    grid = replace(self.start, cells=pa.table(batch), rows=rows)
+                    yield self._closed(grid).without_empty_rows()
+        except pa.ArrowInvalid as error:
+            raise (ragged[0] if ragged else error) from None
+
+    def _numbered(self, done: int, count: int) -> pd.Index:
+        return pd.RangeIndex(count) + (self.start.rows.start + done)
+
+    def _options(self, columns: list[str], judge: Any) -> dict[str, Any]:
+        return {
+            "read_options": pyarrow.csv.ReadOptions(
+                use_threads=judge is None,
+                block_size=BLOCK_BYTES,
+                skip_rows=self.skipped,
+                column_names=self.columns,
+                encoding=self.encoding,
+            ),
+            "parse_options": pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=judge,
+            ),
+            "convert_options": pyarrow.csv.ConvertOptions(
+                include_columns=columns, column_types=dict.fromkeys(columns, pa.string())
+            ),
+        }
+
+    def _closed(self, grid: Grid) -> Grid:
+        """Arrow lets a quote that never closes swallow the rest of the file."""
+        last = grid.cells.columns[-1][-1].as_py() if len(grid.rows) else ""
+        if any(
+            line.count(self.separator) >= len(self.columns) - 1 for line in last.splitlines()[1:]
+        ):
+            raise InputError(
+                f"row {grid.rows[-1]} of {self.file} opens a quote that never closes. Close it."
+            )
+        return grid
+
+    def _ragged(self, number: int, row: Any) -> InputError:
+        return InputError(
+            f"row {number} of {self.file} has {row.actual_columns} cells where the header has "
+            f"{row.expected_columns}: {row.text[:60]!r}. Complete or delete the row, and put "
+            f"quotes round any cell that holds {self.separator!r}. If that is not the separator, "
+            f"name it, as in {option('separator', ';')}."
+        )
+
+
+@contextmanager
+def _rereadable(file: File, path: Path) -> Iterator[Path]:
+    """The path, or a scratch copy of what Arrow cannot open or what can be read only once."""
+    suffix = path.suffix.lower()
+    with ExitStack() as stack:
+        source: Any
+        if file.path == "-":
+            source = sys.stdin.buffer
+        elif suffix == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            members = [n for n in archive.namelist() if n[-1] != "/" and "__MACOSX" not in n]
+            if len(members) != 1:
+                raise InputError(f"{file} holds {len(members)} files. Unpack the one to be read.")
+            source = stack.enter_context(archive.open(members[0]))
+        elif suffix == ".xz" or not path.is_file():
+            source = stack.enter_context(lzma.open(path) if suffix == ".xz" else path.open("rb"))
+        else:
+            yield path
+            return
+        copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "data")
+        with copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        yield copy
+
+
+def _open(path: Path) -> Any:
+    return pa.input_stream(path, compression=_CODECS.get(path.suffix.lower()))
+
+
+def _encoding(file: File, path: Path) -> str:
+    """The encoding, judged where the text first goes beyond ASCII."""
+    with _open(path) as stream:
+        blocks = iter(lambda: stream.read(_ENCODING_BYTES), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+        while not sample[-2:].isascii() and (more := stream.read(2)):
+            sample += more  # so as not to end inside a character
+    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{file} is not UTF-8, UTF-16 or Windows text. Save it as CSV UTF-8.")
+    return match.encoding.replace("_", "-")
+
+
+def _separator(lines: list[str], names: Sequence[str]) -> str:
+    """The separator, judged from the first line that mentions the names, so past any title."""
+    mentions = (all(name.casefold() in line.casefold() for name in names) for line in lines)
+    top = next((number for number, mentioned in enumerate(mentions) if mentioned), 0)
+    sample = [line.rstrip("\r\n") for line in lines[top:] if line.strip()][:_SNIFF_LINES]
+    enough = np.searchsorted(np.cumsum([len(line) for line in sample]), _SNIFF_CHARACTERS) + 2
+    dialect = clevercsv.Sniffer().sniff("\n".join(sample[:enough]), delimiters=list(",;\t|"))
+    return (dialect and dialect.delimiter) or ","  # a single column has none

@@ -1,0 +1,180 @@
+"""Any source of data as a pandas frame that holds the wanted columns."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from glmlr.core.parts import LocalParts
+from glmlr.data import stored
+from glmlr.data.cells import Reading, with_dates
+from glmlr.data.file import File
+from glmlr.data.grid import Grid, check_totals, check_unnamed
+from glmlr.data.stored import Part
+from glmlr.data.table import THREADED_ROWS
+from glmlr.errors import InputError, suggestion
+
+__all__ = ["File", "read", "read_chunks"]
+
+_FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".zip", ".zst"], "text"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
+    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
+    ".dta": "Stata",
+}
+_OPTIONS = {
+    "text": ("decimal", "missing", "separator"),
+    "workbook": ("decimal", "missing", "sheet"),
+}
+
+
+def read(
+    data: Any, names: Sequence[str], *, everything: bool = False, text: Collection[str] = ()
+) -> pd.DataFrame:
+    """The columns called `names`, or with `everything` all of them, from a table or a file.
+
+    A pandas frame comes back as it is. A file's index is the row number that a spreadsheet
+    would show, and its columns named in `text` are not turned into numbers, booleans or dates.
+    """
+    if isinstance(data, pd.DataFrame):
+        _check_names(data.columns, names, everything)
+        return data
+    if isinstance(data, str | os.PathLike | File):
+        [(frame, _)] = _parts(data, names, everything, text, streaming=False)
+        return frame
+    return _from_table(data, names, everything)
+
+
+def read_chunks(data: Any, names: Sequence[str], *, text: Collection[str] = ()) -> Iterator[Part]:
+    """Consecutive rows in bounded memory: the wanted columns typed, and all columns as written."""
+    if isinstance(data, str | os.PathLike | File):
+        yield from _parts(data, names, False, text, streaming=True)
+    else:
+        frame = read(data, names, everything=True)
+        yield frame, frame
+
+
+def _check_names(columns: pd.Index, names: Sequence[str], everything: bool) -> None:
+    for name in names:
+        if name not in columns:
+            raise InputError(
+                f"there is no column {name!r} in the data. {suggestion(name, columns)}"
+            )
+    if columns.nlevels > 1:
+        raise InputError("the data's columns have several levels of names. Give each one name.")
+    if not columns.is_unique:
+        for name in columns[columns.duplicated()]:
+            if everything or name in names:
+                raise InputError(f"the data has two columns named {name!r}. Rename or remove one.")
+
+
+def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFrame:
+    if isinstance(data, Mapping):
+        header = list(data)
+    elif hasattr(data, "collect_schema"):  # Polars, eager or lazy
+        header = data.collect_schema().names()
+    elif isinstance(data, pa.Table | pa.RecordBatch):
+        header = data.column_names
+    else:
+        raise InputError(
+            "data must be a pandas, Polars, Arrow or Dask table, a dict of columns or a path, "
+            f"not {type(data).__name__}."
+        )
+    _check_names(pd.Index(header), names, everything)
+    wanted = header if everything or not names else list(dict.fromkeys(names))
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return stored.from_arrow(pa.table(data.select(wanted)))
+    if not isinstance(data, Mapping):
+        return stored.from_arrow(data.lazy().select(wanted).collect().to_arrow())
+    try:
+        return pd.DataFrame({name: data[name] for name in wanted}, copy=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the dict must hold columns of equal length: {error}.") from None
+
+
+def _parts(
+    data: Any, names: Sequence[str], everything: bool, text: Collection[str], streaming: bool
+) -> Iterator[Part]:
+    file = data if isinstance(data, File) else File(data)
+    path, rows = Path(os.path.expanduser(file.path)), 0
+    try:
+        form = _format(file, path)
+        request = (file, path, names, everything, streaming)
+        if form == "text":
+            from glmlr.data import delimited
+
+            parts = _typed(delimited.grids(*request), file, text, everything, streaming)
+        elif form == "workbook":
+            from glmlr.data import workbook
+
+            parts = _typed(workbook.grids(*request), file, text, everything, streaming)
+        else:
+            parts = _numbered((stored.stata if form == "Stata" else stored.parquet)(*request), text)
+        for part in parts:
+            rows += len(part[0])
+            yield part
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        reason = str(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"cannot read {file}: {reason[:200]}. Check the file, or export it again."
+        ) from error
+    if not rows:
+        raise InputError(f"{file} has no rows of data below its header.")
+
+
+def _format(file: File, path: Path) -> str:
+    if "://" in os.fspath(file.path):
+        raise InputError(f"{file} is a URL, and glmlr fetches nothing. Download the file first.")
+    if file.path != "-" and not path.exists():
+        raise InputError(f"there is no file {file}. Check the name and the folder.")
+    if file.path != "-" and path.is_dir():
+        raise InputError(f"{file} is a folder. Give the name of a file.")
+    piped = file.path == "-" or path.is_fifo()
+    form = "text" if piped else _FORMATS.get(path.suffix.lower())
+    if form is None:
+        raise InputError(f"cannot tell the format of {file}. Use one of {', '.join(_FORMATS)}.")
+    for name in ("sheet", "decimal", "missing", "separator"):
+        if getattr(file, name) is not None and name not in _OPTIONS.get(form, ()):
+            raise InputError(f"the {name} option does not apply to a {form} file. Leave it out.")
+    return form
+
+
+def _typed(
+    grids: Iterator[Grid], file: File, text: Collection[str], everything: bool, streaming: bool
+) -> Iterator[Part]:
+    reading = None
+    for grid in grids:
+        if not len(grid.rows):
+            continue
+        reading = reading or Reading(file, grid.likely_decimal, text)
+        frame = _typed_columns(grid, reading)
+        check_totals(grid, frame)
+        if everything:
+            check_unnamed(grid)
+        written = grid.cells.to_pandas().set_axis(grid.rows) if streaming else frame
+        yield frame, written.set_axis(list(grid.header), axis="columns") if streaming else frame
+
+
+def _typed_columns(grid: Grid, reading: Reading) -> pd.DataFrame:
+    def typed(name: str) -> pd.Series:
+        return reading.column(name, grid.cells[str(grid.wanted[name])], grid.rows)
+
+    names = list(grid.wanted)
+    columns = map(typed, names) if len(grid.rows) < THREADED_ROWS else LocalParts(names).each(typed)
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), grid.rows, copy=False)
+
+
+def _numbered(parts: Iterator[Part], text: Collection[str]) -> Iterator[Part]:
+    """Count a stored file's rows from 1, and see that dates kept as text are known as dates."""
+    start = 1
+    for frame, written in parts:
+        frame.index = written.index = pd.RangeIndex(start, start + len(written))
+        start += len(written)
+        for name in frame.columns.difference(list(text)):
+            frame[name] = with_dates(name, frame[name])
+        yield frame, written

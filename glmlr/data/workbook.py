@@ -1,0 +1,53 @@
+"""One sheet of a workbook, as a grid of written cells."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, CellError
+
+from glmlr.data.cells import likely_decimal
+from glmlr.data.file import File, option
+from glmlr.data.grid import HEAD_ROWS, Grid, header_row, locate
+from glmlr.errors import InputError, listing, suggestion
+
+
+def grids(
+    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
+) -> Iterator[Grid]:
+    """The sheet, whole. Its cells become text, as a column may mix numbers with typed ones."""
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = book.sheet_names
+        sheet = sheets[0] if file.sheet is None else str(file.sheet)
+        if sheet not in sheets:
+            raise InputError(f"there is no sheet {sheet!r} in {file}. {suggestion(sheet, sheets)}")
+        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, preserve_errors=True)
+    head = [[_written(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]] or [[]]
+    top = header_row(head, names)
+    try:
+        wanted = locate(head[top], names, everything, f"sheet {sheet!r} of {file}")
+    except InputError as error:
+        if not (others := [other for other in sheets if other != sheet]):
+            raise
+        raise InputError(
+            f"{error} The workbook also has {listing(others)}: "
+            f"choose a sheet as in {option('sheet', others[0])}."
+        ) from None
+    body = rows[top + 1 :]
+    typed = [cell for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str)]
+    columns = {
+        str(at): pa.array([_written(row[at], file.decimal or ".") for row in body], pa.string())
+        for at in range(len(head[top]))
+    }
+    numbers = pd.RangeIndex(top + 2, len(rows) + 1)
+    decimal = file.decimal or likely_decimal(typed, ".")
+    yield Grid(head[top], wanted, decimal, pa.table(columns), numbers).without_empty_rows()
+
+
+def _written(cell: object, decimal: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell.value if isinstance(cell, CellError) else str(cell)
