@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from glmlr.formula.bases import scaling
+from glmlr.formula.bases import polynomial, radial, scaling, splines
 from glmlr.formula.bases.basis import Basis, State
 
 __all__ = ["BASES", "Basis", "State"]
@@ -12,5 +12,16 @@ BASES: Mapping[str, Basis] = {
     for basis in (
         Basis("center", scaling.learn_center, scaling.expand_scaled),
         Basis("standardize", scaling.learn_standardize, scaling.expand_scaled),
+        Basis("poly", polynomial.learn_poly, polynomial.expand_poly, multivariate=True),
+        Basis("rbf", radial.learn_rbf, radial.expand_rbf, multivariate=True),
+        Basis(
+            "kernel",
+            radial.learn_kernel,
+            radial.expand_kernel,
+            multivariate=True,
+            standardize=False,
+        ),
+        Basis("bs", splines.learn_bs, splines.expand_bs),
+        Basis("cr", splines.learn_cr, splines.expand_pieces),
     )
 }

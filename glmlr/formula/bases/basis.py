@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glmlr.core.arrays import Array
-from glmlr.core.parts import single_threaded_blas
+from glmlr.core.parts import LocalParts, single_threaded_blas
 from glmlr.errors import InputError, suggestion
 
 # Numbers, strings and arrays only, so that it can be saved as JSON. A state that keeps points
@@ -20,6 +20,10 @@ State: TypeAlias = dict[str, Any]
 MAX_COLUMNS = 2_000
 # Rows × columns of one basis: 2 GB of float64.
 MAX_CELLS = 250_000_000
+# Rows expanded at a time while learning: few enough to stay in the cache.
+_BLOCK_ROWS = 16_384
+# Nearly always enough rows to show that a variable has the distinct values that it needs.
+_PROBE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.columns[0])
+
+    def __getitem__(self, rows: Any) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample([column[rows] for column in self.columns], weights)
 
     @property
     def total(self) -> float:
@@ -55,13 +63,31 @@ class Sample:
         deviations /= extent  # so that the squares neither overflow nor vanish
         return extent * np.sqrt(self.dot(deviations, deviations) / self.total)
 
-    def require_room(self, width: int, option: str) -> None:
+    def ranked(self, key: Array, ranks: Array) -> "Sample":
+        """The observations at these ranks from 0 in the key's order, counting every repeat."""
+        order = np.argsort(key)
+        if self.weights is not None:
+            ranks = np.searchsorted(self.weights[order].cumsum(), ranks, side="right")
+        return self[order.take(ranks.astype(np.intp), mode="clip")]
+
+    def blocks(self) -> "LocalParts[Sample]":
+        spans = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(self), _BLOCK_ROWS)]
+        return LocalParts([self[span] for span in spans])
+
+    def require_distinct(self, needed: int, option: str, value: int) -> None:
+        """Refuse an option's value if any variable has fewer distinct values than it needs."""
+        for position, x in enumerate(self.columns, 1):
+            if len(np.unique(x[:_PROBE_ROWS])) < needed and (found := len(np.unique(x))) < needed:
+                variable = f"variable {position}" if len(self.columns) > 1 else "the variable"
+                raise InputError(
+                    f"{option}={value:,} needs {needed:,} distinct values, and {variable} has "
+                    f"{found:,}. Lower {option}, or use the variable as categories with C()."
+                )
+
+    def require_room(self, width: int, option: str, most: int = MAX_COLUMNS) -> None:
         """Refuse a basis of this many columns if it is too large, naming the option to lower."""
-        if width > MAX_COLUMNS:
-            raise InputError(
-                f"the basis would have {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
-                f"Lower {option}."
-            )
+        if width > most:
+            raise InputError(f"the basis would pass the limit of {most:,} columns. Lower {option}.")
         if width * len(self) > MAX_CELLS:
             raise InputError(
                 f"{len(self):,} rows by {width:,} columns is above the limit of {MAX_CELLS:,} "
@@ -136,8 +162,9 @@ def _is_column(arg: Any) -> bool:
 def _sample(columns: Sequence[Array], weights: Array | None) -> Sample:
     if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
         raise InputError("each variable must be a single column, and all must be of one length.")
+    sample = Sample(columns, weights)
     if weights is not None and not weights.all():
-        columns, weights = [column[weights > 0] for column in columns], weights[weights > 0]
-    if not len(columns[0]):
+        sample = sample[weights > 0]
+    if not len(sample):
         raise InputError("there are no complete rows to learn from. Check for missing values.")
-    return Sample(columns, weights)
+    return sample

@@ -1,0 +1,95 @@
+"""The centres of a radial basis or a kernel: given, or learnt by seeded k-means."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.errors import InputError
+from glmlr.formula.bases import options
+from glmlr.formula.bases.basis import Sample, require_finite
+
+# Centres need only cover the data, so k-means runs briefly, on a sample of this many
+# observations, or of this many for each centre if that is more.
+_SAMPLE_SIZE = 3_000
+_SAMPLE_PER_CENTER = 4
+_ITERATIONS = 10
+
+
+def are_given(centers: Any) -> bool:
+    """Whether the option holds points, as opposed to a count."""
+    return isinstance(centers, list | tuple) or np.ndim(centers) > 0
+
+
+def find_centers(sample: Sample, centers: Any, default: int, standardized: bool) -> Array:
+    """A row for each centre, in the variables' own units."""
+    if are_given(centers):
+        return _given(sample, centers)
+    count = default if centers is None else options.whole("centers", centers, 1)
+    sample.require_room(count, "centers")
+    points = _representatives(sample, count)
+    distinct = np.unique(points, axis=0)
+    if len(distinct) > count:
+        return _k_means(points, count, standardized)
+    if len(distinct) < count and centers is not None:
+        raise InputError(
+            f"centers={count:,} is more than the {len(distinct):,} distinct rows. "
+            f"Use at most centers={len(distinct)}."
+        )
+    return distinct
+
+
+def _given(sample: Sample, centers: Any) -> Array:
+    variables = len(sample.columns)
+    wanted = f"a count, or a list of points that each have {variables} finite coordinate(s)"
+    points = options.numbers("centers", centers, wanted, 2)
+    if points.ndim == 1:
+        points = points[:, None] if variables == 1 else points[None]
+    if not points.size or points.shape[1] != variables:
+        raise options.wrong("centers", centers, wanted)
+    sample.require_room(len(points), "centers")
+    return points
+
+
+def _representatives(sample: Sample, count: int) -> Array:
+    """A bounded sample with over `count` distinct rows, or else with every distinct row.
+
+    It is evenly spaced along one oblique direction through the data, so it depends neither on
+    the order of the rows nor on whether repeats are written out or weighted.
+    """
+    key = np.zeros(len(sample))
+    slopes = np.random.default_rng(0).uniform(1, 2, len(sample.columns))
+    for slope, x in zip(slopes, sample.columns, strict=True):
+        lowest, extent = x.min(), np.ptp(x)
+        require_finite(extent)
+        key += (x - lowest) / ((extent or 1) / slope)
+    size = max(_SAMPLE_SIZE, _SAMPLE_PER_CENTER * count)
+    points = np.column_stack(sample.ranked(key, _spaced(sample.total, size)).columns)
+    if len(np.unique(points, axis=0)) > count:
+        return points
+    # A few rows hold nearly all the weight, so give each distinct row one place.
+    distinct = pd.DataFrame(dict(enumerate(sample.columns))).drop_duplicates().to_numpy()
+    return np.unique(distinct, axis=0)[_spaced(len(distinct), size).astype(int)]
+
+
+def _spaced(total: float, most: int) -> Array:
+    """Evenly spaced ranks among `total`: all of them, if there are no more than `most`."""
+    size = min(int(np.ceil(total)), most)
+    return np.floor((np.arange(size) + 0.5) * (total / size))
+
+
+def _k_means(points: Array, count: int, standardized: bool) -> Array:
+    from scipy.cluster.vq import ClusterError, kmeans2
+
+    lowest, extents = points.min(axis=0), np.ptp(points, axis=0)
+    units = np.where(extents > 0, extents, 1) if standardized else extents.max()
+    points = (points - lowest) / units
+    spreads = np.where(extents > 0, points.std(axis=0), 1) if standardized else 1
+    points /= spreads
+    try:
+        means, _ = kmeans2(points, count, _ITERATIONS, minit="++", missing="raise", rng=0)
+    except ClusterError:  # a cluster emptied, which is rare: cover the points evenly instead
+        distinct = np.unique(points, axis=0)
+        means = distinct[_spaced(len(distinct), count).astype(int)]
+    return lowest + means * spreads * units
