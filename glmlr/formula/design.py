@@ -1,0 +1,210 @@
+"""A formula and its training rows → a design that turns any rows into the same columns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.data.columns import Column, Labels
+from glmlr.data.table import Table
+from glmlr.errors import InputError, listing
+from glmlr.formula.coding import Piece, code, patsy_matrix, require_few_columns
+from glmlr.formula.expression import Expression
+from glmlr.formula.factors import Factor, is_basis, learn_calls, learn_factor
+from glmlr.formula.interpret import Interpreter, Kind, kind_of, plain
+from glmlr.formula.levels import match, present
+from glmlr.formula.limits import MAX_LEVELS
+from glmlr.formula.parse import Formula, parse
+
+__all__ = ["Design", "Factor", "Piece", "evaluate_outcome", "learn"]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Everything that a formula learnt from its training rows."""
+
+    formula: Formula
+    factors: Mapping[str, Factor]
+    pieces: tuple[Piece, ...]
+    columns: tuple[str, ...]
+    kinds: Mapping[str, Kind]  # of each original variable
+    states: Mapping[str, Any]  # by the text of the call
+    namespace: Mapping[str, Any]  # only what the formula uses
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        """The names of the terms in column order, without the intercept."""
+        pieces = self.pieces[self.formula.intercept :]
+        return tuple(dict.fromkeys(piece.term for piece in pieces))
+
+    def evaluate(self, table: Table, unseen: str = "raise") -> dict[str, np.ndarray]:
+        """Each factor on complete rows: floats of shape (n,) or (width, n), or level codes.
+
+        With `unseen="missing"`, a level that the training rows lacked has the code -1.
+        """
+        if unseen not in ("raise", "missing"):
+            raise InputError(f"unseen must be 'raise' or 'missing', not {unseen!r}.")
+        rows = Interpreter(table, self.kinds, self.states, self.namespace)
+        values = {}
+        for name, factor in self.factors.items():
+            expression = factor.expression
+            if factor.levels is not None:
+                values[name] = factor.encode(rows.result(expression), table, unseen)
+            elif expression.function is None:
+                values[name] = rows.variable(expression.variables[0])
+            else:
+                values[name] = _computed(factor, rows)
+        return values  # type: ignore[return-value]
+
+    def is_categorical(self, variable: str) -> bool:
+        """Whether an original variable is read by its distinct values."""
+        return self.kinds[variable] != "number" or variable in self._within_c
+
+    @cached_property
+    def _within_c(self) -> set[str | None]:
+        expressions = self.formula.expressions.values()
+        return {node.args[0].column for node in expressions if node.function == "C"}
+
+    def matrix(self, table: Table) -> Array:
+        """The n × p matrix, built by patsy from the evaluated factors."""
+        return patsy_matrix(self.formula, self.factors, self.evaluate(table), len(table))
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain data, apart from NumPy arrays in the states. It holds no function."""
+        formula = self.formula
+        return {
+            "formula": formula.text,
+            "expanded": formula.with_terms(formula.term_names).text,
+            "outcome_variables": list(formula.outcome.variables),
+            "variables": dict(self.kinds),
+            "constants": {name: plain(value) for name, value in formula.constants.items()},
+            "functions": [name for name in self.namespace if name not in formula.constants],
+            "levels": {name: list(f.levels) for name, f in self.factors.items() if f.levels},
+            "widths": {name: f.width for name, f in self.factors.items() if f.width > 1},
+            "states": dict(self.states),
+        }
+
+    @classmethod
+    def from_data(cls, data: Any, namespace: Mapping[str, Any] | None = None) -> "Design":
+        """The inverse of `to_data`, given the user's functions again."""
+        try:
+            functions = _functions(data["functions"], namespace)
+            return _restore(data, functions)
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"the saved design is damaged ({error!r:.200}).") from None
+
+
+def learn(
+    formula: Formula,
+    table: Table,
+    weights: Array | None = None,
+    namespace: Mapping[str, Any] | None = None,
+    states: Mapping[str, Any] | None = None,
+) -> Design:
+    """Learn levels and bases from complete rows, under frequency weights. `states` are kept."""
+    if weights is not None and not weights.all():
+        table, weights = table.take(weights > 0), weights[weights > 0]
+    if not len(table):
+        raise InputError("there are no complete rows to fit.")
+    kinds = {name: kind_of(table.stored[name]) for name in formula.variables}
+    called = _called([formula.outcome, *formula.expressions.values()])
+    functions, states = _functions(called, namespace), dict(states or {})
+    rows = Interpreter(table, kinds, states, functions)
+    observations = len(table) if weights is None else float(weights.sum())
+    factors, total = {}, 0
+    for name, expression in formula.expressions.items():
+        if expression.function is None and kinds[expression.variables[0]] == "number":
+            factors[name] = Factor(name, expression)
+            continue
+        learn_calls(expression, rows, weights, states)
+        factors[name] = learn_factor(expression, rows, observations)
+        total += factors[name].width - 1
+        require_few_columns(total, name)
+    used = {**formula.constants, **functions}
+    return Design(formula, factors, *code(formula, factors), kinds, states, used)
+
+
+def evaluate_outcome(
+    formula: Formula, table: Table, namespace: Mapping[str, Any] | None = None
+) -> Column:
+    """The left side of the formula, on rows where its columns are complete."""
+    outcome = formula.outcome
+    if outcome.function is None:
+        return table[outcome.variables[0]]
+    if any(map(is_basis, outcome.walk())) or (outcome.function == "C" and outcome.kwargs):
+        raise InputError(
+            f"the outcome {outcome.name} cannot hold a basis, a contrast or levels. Compute it as "
+            "a column of the data, and choose its coding with event= or reference=."
+        )
+    kinds = {name: kind_of(table.stored[name]) for name in outcome.variables}
+    rows = Interpreter(table, kinds, {}, _functions(_called([outcome]), namespace))
+    if len(table):
+        learn_calls(outcome, rows, None, {})
+    value = rows.result(outcome)
+    value = value if isinstance(value, Labels) else rows.single(outcome, value)
+    return present(value) if outcome.function == "C" else value
+
+
+def _computed(factor: Factor, rows: Interpreter) -> Array:
+    expression, count = factor.expression, len(rows.table)
+    values = rows.finite(expression, rows.numbers(expression, expression))
+    if values.shape != ((count,) if factor.width == 1 else (factor.width, count)):
+        raise InputError(
+            f"{factor.name} no longer gives the {factor.width} columns it was fitted on."
+        )
+    return values
+
+
+def _called(expressions: Iterable[Expression]) -> list[str]:
+    calls = (node for top in expressions if top.function for node in top.walk())
+    return [node.function or "" for node in calls if node.supplied]
+
+
+def _functions(names: Iterable[str], namespace: Mapping[str, Any] | None) -> dict[str, Any]:
+    found = {name: (namespace or {}).get(name) for name in names}
+    if lacking := [name for name, function in found.items() if not callable(function)]:
+        raise InputError(
+            f"the formula calls {listing(lacking)}, which a model does not store. "
+            f"Pass it in Python, as namespace={{{lacking[0]!r}: ...}}."
+        )
+    return found
+
+
+def _restore(data: Any, functions: dict[str, Any]) -> Design:
+    kinds, states = dict(data["variables"]), dict(data["states"])
+    columns = [*data["outcome_variables"], *kinds]
+    formula = parse(data["expanded"], columns, namespace={**data["constants"], **functions})
+    formula = replace(formula, text=data["formula"])
+    factors = {}
+    for name, expression in formula.expressions.items():
+        levels, width = data["levels"].get(name), data["widths"].get(name, 1)
+        factor = Factor(name, expression, None if levels is None else tuple(levels), width)
+        if not _is_sound(factor, kinds, states):
+            raise ValueError(f"what is stored for {name} does not fit it")
+        factors[name] = factor
+    if not isinstance(formula.text, str) or not set(kinds.values()) <= set(get_args(Kind)):
+        raise ValueError("the formula or the kind of a variable is unreadable")
+    used = {**formula.constants, **functions}
+    return Design(formula, factors, *code(formula, factors), kinds, states, used)
+
+
+def _is_sound(factor: Factor, kinds: Mapping[str, Kind], states: Mapping[str, Any]) -> bool:
+    expression, levels = factor.expression, factor.levels
+    learnt = all(isinstance(states[n.name], dict) for n in expression.walk() if is_basis(n))
+    if not learnt or type(factor.width) is not int or factor.width < 1:
+        return False
+    read = [kinds[name] for name in expression.variables]
+    if expression.function in (None, "C"):
+        numeric = expression.function is None and read == ["number"]
+        if factor.width > 1 or numeric != (levels is None):
+            return False
+    return levels is None or (
+        2 <= len(levels) <= MAX_LEVELS
+        and all(isinstance(level, str | int | float) for level in levels)
+        and match(levels, levels) == list(range(len(levels)))
+    )

@@ -1,0 +1,295 @@
+"""One variable of a formula, read into a tree of allowed operations. No Python code is run."""
+
+import ast
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from glmlr.errors import InputError, suggestion
+from glmlr.formula import functions
+from glmlr.formula.bases import BASES
+from glmlr.formula.limits import MAX_NESTING
+from glmlr.formula.tokens import KEYWORDS, Token, quoted, spelling
+
+# Every whole number up to this is exact as a float.
+_EXACT = 2**53
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A column, or a function of expressions and literals (numbers, text, tuples of them)."""
+
+    name: str
+    variables: tuple[str, ...]
+    function: str | None = None  # None for a column
+    args: tuple[Any, ...] = ()
+    kwargs: tuple[tuple[str, Any], ...] = ()
+    supplied: bool = False  # the function comes from the user's namespace
+
+    @property
+    def column(self) -> str | None:
+        """The column that this is, unchanged, if any."""
+        if self.function == "I":
+            return self.args[0].column
+        return None if self.function else self.variables[0]
+
+    def walk(self) -> Iterator["Expression"]:
+        """This and every expression within it, innermost first."""
+        for part in (*self.args, *dict(self.kwargs).values()):
+            if isinstance(part, Expression):
+                yield from part.walk()
+        yield self
+
+
+@dataclass
+class Scope:
+    """What names can mean, and which of the namespace's constants have been used."""
+
+    columns: Collection[str]
+    namespace: Mapping[str, Any]
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    def column(self, name: str, written: str | None = None) -> Expression:
+        if name not in self.columns:
+            odd = [
+                quoted(c) for c in map(str, self.columns) if c.startswith(name) and c != quoted(c)
+            ]
+            advice = f"Did you mean {odd[0]}?" if odd else suggestion(name, self.columns)
+            raise InputError(f"the formula names {name!r}, but there is no such column. {advice}")
+        return Expression(written or quoted(name), (name,))
+
+
+def read(tokens: list[Token], scope: Scope) -> Expression:
+    """The expression that these tokens spell."""
+    reader = _Reader(tokens, scope)
+    try:
+        tree = ast.parse(reader.code, mode="eval").body
+    except SyntaxError:
+        reader.refuse(
+            "this is not a valid expression. Join terms with '+', and put a column name that has "
+            "spaces or starts with a digit within backticks."
+        )
+    except (RecursionError, MemoryError):
+        reader.refuse("this expression is too long. Compute it as a column of the data.")
+    found = reader.read(tree, 0)
+    if not isinstance(found, Expression) or not found.variables:
+        reader.refuse("this uses no column, so it is the same in every row. Leave it out.")
+    return found if found.name == reader.name else replace(found, name=reader.name)
+
+
+def string_value(token: Token) -> str:
+    """The text within a pair of quotation marks."""
+    if "\\" not in token.text:
+        return token.text[1:-1]
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.literal_eval(token.text)
+        except (SyntaxError, ValueError):
+            raise InputError(f"cannot read the text {token.text}. Double each backslash.") from None
+
+
+def literal(value: Any, depth: int = 0) -> Any:
+    """A constant as plain data. Raises TypeError or OverflowError for anything else."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Real):
+        number = float(value)
+        return int(number) if number.is_integer() and abs(number) <= _EXACT else number
+    if isinstance(value, list | tuple) and depth < MAX_NESTING:
+        return tuple(literal(item, depth + 1) for item in value)
+    raise TypeError
+
+
+class _Reader:
+    """Python finds the structure, with a placeholder for each name, number and string."""
+
+    def __init__(self, tokens: list[Token], scope: Scope) -> None:
+        self.tokens, self.scope, self.name = tokens, scope, spelling(tokens)
+        words = [
+            text if kind == "symbol" or text in KEYWORDS else f"_{place}"
+            for place, (kind, text, _) in enumerate(tokens)
+        ]
+        self.code = " ".join(words)
+        # From an offset in the code to the same place in the name.
+        self.offsets, end = {}, 0
+        starts = accumulate((len(word) + 1 for word in words), initial=0)
+        for token, word, at in zip(tokens, words, starts, strict=False):
+            self.offsets[at] = self.name.index(token.text, end)
+            self.offsets[at + len(word)] = end = self.offsets[at] + len(token.text)
+
+    def refuse(self, reason: str) -> NoReturn:
+        shown = self.name if len(self.name) < 200 else f"{self.name[:200]}..."
+        raise InputError(f"in {shown}: {reason}") from None
+
+    def text(self, node: ast.expr) -> str:
+        return self.name[self.offsets[node.col_offset] : self.offsets[node.end_col_offset or 0]]
+
+    def token(self, placeholder: str) -> Token:
+        return self.tokens[int(placeholder[1:])]
+
+    def read(self, node: ast.expr, depth: int) -> Any:
+        if depth > MAX_NESTING:
+            self.refuse(f"operations nest beyond the limit of {MAX_NESTING}.")
+        depth += 1
+        match node:
+            case ast.Name(placeholder):
+                return self.word(self.token(placeholder))
+            case ast.Constant(None | True | False):
+                return node.value
+            case ast.List(items) | ast.Tuple(items):
+                values = tuple(self.read(item, depth) for item in items)
+                if any(isinstance(value, Expression) for value in values):
+                    self.refuse("a list may hold numbers and quoted text, but no columns.")
+                return values
+            case ast.Call(ast.Name(placeholder)) if self.token(placeholder).kind == "name":
+                return self.call(node, self.token(placeholder).text, depth)
+            case ast.UnaryOp(operator, operand):
+                return self.operation(node, operator, [self.read(operand, depth)])
+            case ast.BoolOp(operator, operands):
+                return self.operation(node, operator, [self.read(o, depth) for o in operands])
+            case ast.BinOp(left, operator, right):
+                operands = [right]  # a + b + c is one operation, so that long sums do not nest
+                while isinstance(left, ast.BinOp) and type(left.op) is type(operator):
+                    operands.append(left.right)
+                    left = left.left
+                values = [self.read(operand, depth) for operand in [left, *reversed(operands)]]
+                return self.operation(node, operator, values)
+            case ast.Compare():
+                return self.comparison(node, depth)
+        self.refuse(
+            f"{self.text(node)[:200]} is not allowed in a formula, which may hold columns, "
+            "arithmetic, comparisons and calls. Compute it as a column of the data."
+        )
+
+    def word(self, token: Token) -> Any:
+        kind, text, _ = token
+        if kind == "string":
+            return string_value(token)
+        if kind == "number":
+            try:
+                return literal(float(text))
+            except ValueError:
+                self.refuse(f"{text} is not a number.")
+        if text not in self.scope.columns:
+            if text in functions.CONSTANTS:
+                return functions.CONSTANTS[text]
+            if text in self.scope.namespace:
+                try:
+                    self.scope.constants[text] = literal(self.scope.namespace[text])
+                except (TypeError, OverflowError):
+                    self.refuse(f"{text!r} in namespace must be a number, text or a list of them.")
+                return self.scope.constants[text]
+        return self.scope.column(text.strip("`"))
+
+    def comparison(self, node: ast.Compare, depth: int) -> Expression:
+        sides = [node.left, *node.comparators]
+        if any(isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr) for side in sides):
+            self.refuse("'&' and '|' bind before a comparison. Write (a > 1) & (b > 2).")
+        values = [self.read(side, depth) for side in sides]
+        if any(isinstance(value, Expression) and value.function for value in values[1:-1]):
+            self.refuse("only a column can stand between two comparisons. Write (a < b) & (b < c).")
+        pairs = zip(node.ops, pairwise(values), strict=True)
+        parts = [self.operation(node, operator, list(pair)) for operator, pair in pairs]
+        return parts[0] if len(parts) == 1 else self.operation(node, ast.And(), parts)
+
+    def operation(self, node: ast.expr, operator: ast.AST, args: list[Any]) -> Any:
+        if type(operator) not in functions.OPERATORS:
+            self.refuse("this operator is not allowed in a formula. Compare with == or !=.")
+        return self.apply(node, functions.OPERATORS[type(operator)], args, {})
+
+    def call(self, node: ast.Call, name: str, depth: int) -> Any:
+        keywords = {self.token(k.arg).text: k.value for k in node.keywords if k.arg}
+        if len(keywords) < len(node.keywords):
+            self.refuse(f"give each argument of {name}() once, as name=value.")
+        if name == "C":
+            return self.categorical(node, keywords, depth)
+        args = [self.read(arg, depth) for arg in node.args]
+        kwargs = {key: self.read(value, depth) for key, value in keywords.items()}
+        if name == "Q":
+            if kwargs or len(args) != 1 or not isinstance(args[0], str):
+                self.refuse("Q() takes a column's name in quotation marks.")
+            return self.scope.column(args[0], self.text(node))
+        if name != "I" and callable(self.scope.namespace.get(name)):
+            return self.apply(node, name, args, kwargs, supplied=True)
+        if name in BASES:
+            if any(isinstance(value, Expression) for value in kwargs.values()):
+                self.refuse(f"give {name}() its columns first, with no keyword.")
+            return self.apply(node, name, args, kwargs)
+        short = name.removeprefix("np.").removeprefix("numpy.")
+        function = name if name in functions.ARGUMENT_COUNTS else f"np.{short}"
+        if function not in functions.ARGUMENT_COUNTS:
+            self.refuse(f"there is no function {name!r}. {_advice(short)}")
+        counts = functions.ARGUMENT_COUNTS[function]
+        if kwargs or len(args) not in counts:
+            takes = " or ".join(map(str, counts))
+            self.refuse(f"{name}() takes {takes} argument{'s' * (takes != '1')}, with no keyword.")
+        return self.apply(node, function, args, {})
+
+    def categorical(self, node: ast.Call, keywords: dict[str, ast.expr], depth: int) -> Expression:
+        """C(data, contrast, levels). A contrast becomes (kind, argument), or ("custom", rows)."""
+        given = dict(zip(("data", "contrast", "levels"), node.args, strict=False)) | keywords
+        if depth > 1:
+            self.refuse("C() must be the outermost call. For an interaction, write C(g):x.")
+        if len(given) < len(node.args) + len(keywords) or {*given} - {"contrast", "levels"} != {
+            "data"
+        }:
+            self.refuse("write C(x), C(x, Treatment(reference='a')) or C(x, levels=['a', 'b']).")
+        options = {key: self.read(given[key], depth) for key in given if key != "contrast"}
+        if not isinstance(options.get("levels"), tuple | None):
+            self.refuse("levels must be a list, such as ['low', 'high'].")
+        if "contrast" in given:
+            options["contrast"] = self.contrast(given["contrast"], depth)
+        return self.apply(node, "C", [options.pop("data")], options)
+
+    def contrast(self, node: ast.expr, depth: int) -> tuple[str, Any] | None:
+        call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+        kind = self.text(call.func)
+        if kind not in functions.CONTRASTS:
+            known = kind in self.scope.namespace or not isinstance(call.func, ast.Name)
+            rows = self.read(node, depth) if known else kind
+            if not isinstance(rows, tuple | None):
+                self.refuse(f"{kind} is not a contrast. {suggestion(kind, functions.CONTRASTS)}")
+            return None if rows is None else ("custom", rows)
+        takes = {"Treatment": "reference", "Sum": "omit", "Poly": "scores"}.get(kind)
+        values = [self.read(arg, depth) for arg in [*call.args, *(k.value for k in call.keywords)]]
+        misnamed = any(not k.arg or self.token(k.arg).text != takes for k in call.keywords)
+        if misnamed or len(values) > bool(takes) or any(isinstance(v, Expression) for v in values):
+            self.refuse(f"write {kind}({takes}=...)." if takes else f"{kind} takes no argument.")
+        return kind, values[0] if values else None
+
+    def apply(
+        self, node: ast.expr, function: str, args: list, kwargs: dict, supplied: bool = False
+    ) -> Any:
+        parts = [part for part in (*args, *kwargs.values()) if isinstance(part, Expression)]
+        if not parts:
+            return self.constant(node, "" if supplied else function, args)
+        variables = tuple(dict.fromkeys(name for part in parts for name in part.variables))
+        return Expression(
+            self.text(node), variables, function, tuple(args), tuple(kwargs.items()), supplied
+        )
+
+    def constant(self, node: ast.expr, function: str, args: list) -> Any:
+        """Arithmetic on literals, done in floats so that its cost is bounded."""
+        if all(isinstance(arg, int | float) for arg in args):
+            result = functions.calculate(function, [float(arg) for arg in args])
+            if result is not None and (np.isfinite(result) or np.isinf(args).any()):
+                return literal(result)
+            if result is not None:
+                self.refuse(f"{self.text(node)} is not a finite number.")
+        self.refuse(f"{self.text(node)[:200]} uses no column, and is not arithmetic on numbers.")
+
+
+def _advice(function: str) -> str:
+    known = [*functions.ARGUMENT_COUNTS, *BASES, "C", "Q"]
+    close = suggestion(function, [name.removeprefix("np.") for name in known])
+    if function in functions.CONTRASTS:
+        return f"A contrast goes within C(), as in C(x, {function})."
+    otherwise = close if close.endswith("?") else "Give your own functions in namespace=."
+    return functions.ADVICE.get(function, otherwise)

@@ -1,0 +1,249 @@
+"""The value of an expression on some rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array, Mask
+from glmlr.data.columns import Column, Labels, to_column
+from glmlr.data.table import Table
+from glmlr.errors import InputError, GlmlrWarning, listing
+from glmlr.formula import levels
+from glmlr.formula.bases import BASES
+from glmlr.formula.expression import Expression
+from glmlr.formula.functions import ORDERINGS, calculate
+
+# "coded" is a Categorical of numbers: categories when bare, and numbers in arithmetic.
+Kind: TypeAlias = Literal["number", "boolean", "text", "coded"]
+
+_TRUTH = (False, True)
+EQUALITIES = ("==", "!=", "in", "not in", "np.isin")
+
+
+def kind_of(column: Column) -> Kind:
+    if not isinstance(column, Labels):
+        return "number"
+    types = set(map(type, column.levels))
+    return "boolean" if types == {bool} else "coded" if types <= {int, float} else "text"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """Evaluates expressions on a table. Numbers have shape (n,) or (width, n)."""
+
+    table: Table
+    kinds: Mapping[str, Kind]  # of each variable, in the training rows
+    states: Mapping[str, Any]
+    namespace: Mapping[str, Any]
+
+    def result(self, node: Expression) -> Column:
+        """The value of a whole factor or outcome. What is within C() comes as it is stored."""
+        node = node.args[0] if node.function == "C" else node
+        if node.column is not None:
+            return self.table[node.column]
+        value = self.value(node)
+        return value if isinstance(value, Labels) else self.finite(node, value)
+
+    def value(self, node: Any) -> Any:
+        if not isinstance(node, Expression):
+            return node
+        function, args = node.function, node.args
+        if function is None:
+            return self.variable(node.variables[0])
+        if node.supplied:
+            return self.supplied(node)
+        if function in BASES:
+            return self.basis(node)
+        if function == "I":
+            return self.value(args[0])
+        if function == "lower":
+            return self.lower(node)
+        if function == "np.where":
+            return self.choose(node)
+        if function in EQUALITIES:
+            equal = self.equal(node)
+            return _as_labels(~equal if function in ("!=", "not in") else equal)
+        if function in ORDERINGS:
+            return _as_labels(ORDERINGS[function](*(self.comparable(a, node) for a in args)))
+        if function in ("&", "|", "~"):
+            truths = [self.truth(arg, node) for arg in args]
+            join = np.logical_and if function == "&" else np.logical_or
+            return _as_labels(~truths[0] if function == "~" else reduce(join, truths))
+        operands = [self.numbers(arg, node) for arg in args]
+        if len({len(operand) for operand in operands if operand.ndim == 2}) > 1:
+            raise InputError(f"{node.name} combines different numbers of columns.")
+        found = calculate(function, operands)
+        if found.dtype != bool:
+            return found
+        return _as_labels(self.single(node, found))
+
+    def variable(self, name: str) -> Column:
+        """A column, as the kind of thing that it was in the training rows."""
+        column, kind = self.table[name], self.kinds[name]
+        if kind in ("number", "coded"):
+            is_text = isinstance(column, Labels)
+            return levels.numbers_from_text(name, column, self.table) if is_text else column
+        if isinstance(column, Labels) and kind_of(column) == kind:
+            return column
+        labels = levels.present(column)
+        if kind == "text":
+            return labels
+        codes = levels.match(labels.levels, _TRUTH)
+        if -1 in codes:
+            raise InputError(
+                f"column {name!r} must be True or False, as it was when the model was fitted, but "
+                f"it holds {levels.describe(labels, np.array(codes) < 0, self.table)}."
+            )
+        return labels.recoded(codes, _TRUTH)
+
+    def numbers(self, node: Any, within: Expression, value: Any = None) -> Any:
+        """An operand as floats, from its value if that is already known."""
+        value = self.value(node) if value is None else value
+        if isinstance(value, Labels):
+            if kind_of(value) == "boolean":
+                return np.array(value.levels, dtype=float).take(value.codes)
+            labels = levels.present(value)
+            levels.refuse_stray_text(node.column or node.name, labels, self.table, "")
+            raise InputError(
+                f"{within.name} needs numbers, but {node.name} holds text, such as "
+                f"{listing(labels.levels[:3])}. Text can be compared with ==, != and in."
+            )
+        if not isinstance(value, np.ndarray | int | float):
+            raise InputError(f"{within.name} needs numbers, but was given {value!r:.80}.")
+        return np.asarray(value, dtype=float)
+
+    def comparable(self, node: Any, within: Expression, value: Any = None) -> Any:
+        """One column of numbers with no NaN, which a comparison would pass off as False."""
+        values = self.single(within, self.numbers(node, within, value))
+        if isinstance(node, Expression) and node.function and np.isnan(values).any():
+            self.finite(node, values)
+        return values
+
+    def truth(self, node: Any, within: Expression) -> Mask:
+        values = self.comparable(node, within)
+        if ((values != 0) & (values != 1)).any():
+            raise InputError(f"{within.name} needs conditions, such as (x > 0), not other numbers.")
+        return np.broadcast_to(values == 1, len(self.table))
+
+    def single(self, node: Expression, values: np.ndarray) -> np.ndarray:
+        if values.ndim > 1:
+            raise InputError(f"{node.name} works on single columns, but was given several.")
+        return values
+
+    def finite(self, node: Expression, values: Array) -> Array:
+        good = np.isfinite(values)
+        if good.all():
+            return values
+        rows = ~np.atleast_2d(good).all(axis=0)
+        first = self.table.take(np.flatnonzero(rows)[:1])
+        cells = [f"{name} = {plain(first[name]).tolist()[0]!r}" for name in node.variables[:6]]
+        raise InputError(
+            f"{node.name} is not a finite number in {self.table.describe_rows(rows)}, where "
+            f"{', '.join(cells)}. Leave out those rows, or use a function that is defined there."
+        )
+
+    def equal(self, node: Expression) -> Mask:
+        left, right = node.args
+        if node.function in ("==", "!="):
+            left, right = (left, right) if isinstance(left, Expression) else (right, left)
+            if isinstance(right, Expression):
+                return self.same(node, left, right)
+            right = (right,)
+        if not isinstance(right, tuple) or any(isinstance(v, tuple | None) for v in right):
+            raise InputError(f"in {node.name}: write x == 1, g == 'a' or g in ['a', 'b'].")
+        value = self.value(left)
+        if kind_of(value) == "text" or self.kinds.get(left.column or "") == "text":
+            return (np.array(levels.match(value.levels, right), int) >= 0).take(value.codes)
+        wanted = [self.numbers(item, node) for item in right]
+        return np.isin(self.comparable(left, node, value), wanted)
+
+    def same(self, node: Expression, left: Expression, right: Expression) -> Mask:
+        first, second = self.value(left), self.value(right)
+        if isinstance(first, Labels) and isinstance(second, Labels):
+            codes = np.array(levels.match(first.levels, second.levels), int)
+            return codes.take(first.codes) == second.codes
+        return self.comparable(left, node, first) == self.comparable(right, node, second)
+
+    def lower(self, node: Expression) -> Labels:
+        labels = self.value(node.args[0])
+        if not isinstance(labels, Labels):
+            raise InputError(f"{node.name} needs text, but {node.args[0].name} holds numbers.")
+        folded = [levels.folded(level) for level in labels.levels]
+        merged = list(dict.fromkeys(folded if labels.declared else sorted(folded)))
+        return labels.recoded(levels.match(folded, merged), merged)
+
+    def choose(self, node: Expression) -> Column:
+        condition = self.truth(node.args[0], node)
+        options = [self.value(arg) for arg in node.args[1:]]
+        if all(
+            isinstance(o, str) or (isinstance(o, Labels) and kind_of(o) == "text") for o in options
+        ):
+            chosen = np.where(condition, *(np.asarray(plain(o), object) for o in options))
+            return to_column(node.name, pd.Series(chosen, dtype=object))
+        pairs = zip(node.args[1:], options, strict=True)
+        return np.where(condition, *(self.single(node, self.numbers(a, node, o)) for a, o in pairs))
+
+    def basis_arguments(self, node: Expression) -> list[Any]:
+        return [
+            self.single(node, self.finite(arg, self.numbers(arg, node)))
+            if isinstance(arg, Expression)
+            else plain(arg)
+            for arg in node.args
+        ]
+
+    def basis(self, node: Expression) -> Array:
+        columns = [arg for arg in self.basis_arguments(node) if isinstance(arg, np.ndarray)]
+        with blaming(node):
+            values = BASES[node.function or ""].apply(self.states[node.name], columns)
+        return values[0] if values.ndim == 2 and len(values) == 1 else values
+
+    def supplied(self, node: Expression) -> Column:
+        """Call the user's function on copies, so that it cannot change the data."""
+        args = [plain(self.value(arg)) for arg in node.args]
+        kwargs = {key: plain(self.value(arg)) for key, arg in node.kwargs}
+        with blaming(node):
+            found = self.namespace[node.function or ""](*args, **kwargs)
+            shape = np.shape(found)
+            if shape[:1] != (len(self.table),) or len(shape) > 2 or 0 in shape[1:]:
+                raise InputError("the function must return one value, or one row, for each row.")
+            if len(shape) == 2:
+                values = np.array(np.transpose(found), dtype=float, order="C")
+                return values[0] if len(values) == 1 else values
+            column = to_column(node.name, pd.Series(found))
+        if isinstance(column, Labels) and (column.codes < 0).any():
+            rows = self.table.describe_rows(column.codes < 0)
+            raise InputError(f"{node.name} has no value in {rows}. Leave out those rows.")
+        return column
+
+
+@contextmanager
+def blaming(node: Expression) -> Iterator[None]:
+    """Name the call in any error from a basis or from the user's function."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except GlmlrWarning:
+        raise
+    except InputError as error:
+        raise InputError(f"in {node.name}: {error}") from None
+    except Exception as error:
+        raise InputError(f"{node.name} failed with {type(error).__name__}: {error}") from error
+
+
+def plain(value: Any) -> Any:
+    """A fresh copy of a value as ordinary code expects it: arrays with rows first, and lists."""
+    if isinstance(value, Labels):
+        kind = bool if kind_of(value) == "boolean" else object
+        return np.array(value.levels, dtype=kind).take(value.codes)
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    return value.T.copy() if isinstance(value, np.ndarray) else value
+
+
+def _as_labels(mask: Mask) -> Labels:
+    return Labels(mask.view(np.int8), _TRUTH)

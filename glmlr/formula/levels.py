@@ -1,0 +1,148 @@
+"""Finding a column's levels, matching them across files, and refusing those that are mistakes."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array, Codes
+from glmlr.data.columns import Column, Labels, Level, as_level
+from glmlr.data.table import Table
+from glmlr.errors import InputError, listing
+
+# Whole numbers within this span are counted in an array that stays in cache, with no hashing.
+_SMALL_SPAN = 1 << 14
+# Text with more levels than this, and under two observations a level, is an identifier.
+_IDENTIFIER_LEVELS = 20
+
+_is_number = re.compile(r"\s*[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?\s*").fullmatch
+_is_formatted = re.compile(r"\s*[-+]?[$€£]? ?[-+]?[0-9][0-9,.]*+ ?[%€]?\s*").fullmatch
+
+
+def present(column: Column) -> Labels:
+    """A column as labels, with only the levels that have rows. Numbers are sorted."""
+    if isinstance(column, Labels):
+        used = np.flatnonzero(np.bincount(column.codes))
+        if len(used) == len(column.levels):
+            return column
+        levels = tuple(column.levels[code] for code in used.tolist())
+        return Labels(_renumbered(column.codes, used), levels, column.declared)
+    if len(column):
+        low, high = float(column.min()), float(column.max())
+        if high - low < _SMALL_SPAN and max(-low, high) < 2**53:
+            codes = column.astype(np.intp)
+            if (codes == column).all():
+                codes -= int(low)
+                used = np.flatnonzero(np.bincount(codes))
+                return Labels(_renumbered(codes, used), tuple((used + int(low)).tolist()))
+    codes, values = pd.factorize(column, sort=True)
+    return Labels(codes, tuple(int(v) if v.is_integer() else v for v in values.tolist()))
+
+
+def _renumbered(codes: Codes, used: Codes) -> Codes:
+    lookup = np.zeros(used[-1] + 1 if len(used) else 0, np.min_scalar_type(-len(used) - 1))
+    lookup[used] = np.arange(len(used))
+    return lookup.take(codes)
+
+
+def meaning(level: Level) -> Level:
+    """The number or truth value that a level spells, or else the level itself."""
+    if not isinstance(level, str):
+        return level
+    if _is_number(level) and np.isfinite(float(level)):
+        return as_level(float(level))
+    return {"true": True, "false": False}.get(level.strip().lower(), level)
+
+
+def match(found: Sequence[Level], levels: Sequence[Level]) -> list[int]:
+    """The position in `levels` of each level found, or -1.
+
+    Text matches the number or truth value that it spells, but other text only exactly.
+
+    >>> match(["2.0", 3, "TRUE", 1, "03"], [2, "3", True])
+    [0, 1, 2, -1, -1]
+    """
+    exact = {_key(level): code for code, level in enumerate(levels)}
+    codes = [exact.get(_key(level), -1) for level in found]
+    if -1 not in codes:
+        return codes
+    spelt: dict[object, int] = {}
+    if not all(isinstance(level, str) for level in found):
+        for code, level in enumerate(levels):
+            key = _key(meaning(level))
+            spelt[key] = -1 if key in spelt else code  # 1 could be either of "1" and "01"
+    return [
+        code
+        if code >= 0
+        else (exact if isinstance(level, str) else spelt).get(_key(meaning(level)), -1)
+        for level, code in zip(found, codes, strict=True)
+    ]
+
+
+def _key(level: Level) -> object:
+    # Python holds True equal to 1, but they are different levels.
+    return (level,) if isinstance(level, bool) else level
+
+
+def numbers_from_text(name: str, labels: Labels, table: Table) -> Array:
+    """The numbers that labels spell, for a variable that the model knows as numeric."""
+    labels = present(labels)
+    values = [meaning(level) for level in labels.levels]
+    wrong = np.array([isinstance(value, str | bool) for value in values], dtype=bool)
+    if wrong.any():
+        raise InputError(
+            f"column {name!r} must be numeric, as it was when the model was fitted, but it holds "
+            f"{describe(labels, wrong, table)}. Replace those values with numbers."
+        )
+    return np.array(values, dtype=float).take(labels.codes)
+
+
+def describe(labels: Labels, chosen: np.ndarray, table: Table) -> str:
+    """Some levels and where they are, for a message: "'?' in 3 rows (first: row 17)"."""
+    values = listing(labels.levels[code] for code in np.flatnonzero(chosen))
+    return f"{values} in {table.describe_rows(chosen.take(labels.codes))}"
+
+
+def refuse_stray_text(name: str, labels: Labels, table: Table, way_out: str) -> None:
+    """Refuse text that is all or mostly numbers, by rows or by distinct values."""
+    texts = [str(level) for level in labels.levels]
+    numeric = np.array([bool(_is_number(text) or _is_formatted(text)) for text in texts])
+    if not numeric.any() or max(numeric.mean(), numeric.take(labels.codes).mean()) <= 0.5:
+        return
+    if numeric.all():
+        raise InputError(
+            f"column {name!r} holds numbers stored as text, such as {listing(texts[:3])}. "
+            f"Convert it to numbers{way_out}."
+        )
+    raise InputError(
+        f"column {name!r} is numeric except for {describe(labels, ~numeric, table)}. "
+        f"Replace those values{way_out}."
+    )
+
+
+def refuse_identifier(name: str, labels: Labels, observations: float) -> None:
+    count = len(labels.levels)
+    if count > _IDENTIFIER_LEVELS and 2 * count > observations:
+        raise InputError(
+            f"{name} has {count:,} different values in {observations:,.0f} observations, such as "
+            f"{listing(labels.levels[:3])}, so it looks like an identifier. Leave it out (after "
+            f"'.', write '- {name}'), or write C({name}) to use it as categories."
+        )
+
+
+def refuse_near_twins(name: str, labels: Labels) -> None:
+    """Refuse levels that differ only by letter case or surrounding spaces."""
+    seen: dict[str, Level] = {}
+    for level in labels.levels:
+        twin = seen.setdefault(folded(level), level)
+        if twin is not level:
+            raise InputError(
+                f"{name} has the levels {twin!r} and {level!r}, which differ only by letter case, "
+                f"spaces or type. Write lower({name}) to merge such levels, or list them all in "
+                f"C({name}, levels=[...]) to keep them apart."
+            )
+
+
+def folded(level: Level) -> str:
+    return str(level).strip().lower()

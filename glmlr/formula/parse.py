@@ -1,0 +1,181 @@
+"""Formula text and column names → the outcome and the terms."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from glmlr.errors import InputError, listing, suggestion
+from glmlr.formula.expression import Expression, Scope, read, string_value
+from glmlr.formula.functions import CONSTANTS, CONTRASTS
+from glmlr.formula.limits import MAX_COLUMNS, MAX_EXPANSION
+from glmlr.formula.terms import expand, split
+from glmlr.formula.tokens import KEYWORDS, Token, fault, tokens_of
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula multiplied out, with its terms in the order written."""
+
+    text: str
+    outcome: Expression
+    intercept: bool
+    terms: tuple[tuple[Expression, ...], ...]
+    constants: Mapping[str, Any] = field(default_factory=dict, hash=False)  # from the namespace
+
+    @cached_property
+    def expressions(self) -> dict[str, Expression]:
+        """The distinct factors of the right side, by name."""
+        return {factor.name: factor for term in self.terms for factor in term}
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the right side reads, in order of appearance."""
+        factors = self.expressions.values()
+        return tuple(dict.fromkeys(name for factor in factors for name in factor.variables))
+
+    @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        return tuple(":".join(factor.name for factor in term) for term in self.terms)
+
+    def with_terms(self, names: Iterable[str]) -> "Formula":
+        """The same outcome and intercept with only these terms, in their present order."""
+        wanted = set(names)
+        for name in wanted.difference(self.term_names):
+            raise InputError(f"there is no term {name!r}. {suggestion(name, self.term_names)}")
+        kept = {n: term for n, term in zip(self.term_names, self.terms, strict=True) if n in wanted}
+        right = " + ".join(kept if self.intercept else ["0", *kept]) or "1"
+        return replace(self, text=f"{self.outcome.name} ~ {right}", terms=tuple(kept.values()))
+
+
+def parse(
+    text: str,
+    columns: Sequence[str],
+    reserved: Collection[str] = (),
+    namespace: Mapping[str, Any] | None = None,
+) -> Formula:
+    """Read a formula. `.` stands for the columns that are neither the outcome nor reserved.
+
+    >>> parse("y ~ a * b + . - c", ["y", "a", "b", "c", "d", "w"], reserved=["w"]).term_names
+    ('a', 'b', 'a:b', 'd')
+    """
+    if not isinstance(namespace, Mapping | None):
+        raise InputError("namespace must be a dict of functions and constants, by name.")
+    left, right = _sides(text, tokens_of(text))
+    scope = Scope(dict.fromkeys(columns), namespace or {})
+    outcome = _outcome(text, left, scope)
+    factors = _Factors(text, scope, {*outcome.variables, *reserved})
+    intercept, terms = expand(text, right, factors.names_of)
+    if len(terms) + intercept > MAX_COLUMNS:
+        raise InputError(
+            f"the formula has {len(terms):,} terms, and the limit is {MAX_COLUMNS:,} design "
+            "columns. Use fewer variables or interactions."
+        )
+    by_name = factors.by_name.__getitem__
+    expanded = tuple(tuple(map(by_name, term)) for term in terms)
+    formula = Formula(text, outcome, intercept, expanded, scope.constants)
+    if set(outcome.variables).issubset(formula.variables):
+        raise InputError(
+            f"the outcome {listing(outcome.variables)} is also right of '~', where it would "
+            "predict itself. Remove it from the right side."
+        )
+    return formula
+
+
+def mentioned_names(text: str, namespace: Collection[str] = ()) -> tuple[tuple[str, ...], bool]:
+    """The names that can only be columns, and whether `.` is used.
+
+    >>> mentioned_names("y ~ C(g, Sum) + np.log(`body mass`) + bs(x, df=4) + .")
+    (('y', 'g', 'body mass', 'x'), True)
+    """
+    tokens = tokens_of(text)
+    _sides(text, tokens)
+    words = ["", "", *(token.text for token in tokens), ""]
+    names = []
+    for place, token in enumerate(tokens):
+        earlier, before, word, after = words[place : place + 4]
+        if token.kind == "string" and (earlier, before) == ("Q", "("):
+            names.append(string_value(token))
+        is_contrast = word in CONTRASTS and before in (",", "=")
+        is_constant = word in KEYWORDS or word in CONSTANTS or word in namespace
+        if token.kind == "name" and after not in ("(", "=") and not (is_contrast or is_constant):
+            names.append(word.strip("`"))
+    return tuple(dict.fromkeys(names)), "." in words
+
+
+def _sides(text: str, tokens: list[Token]) -> tuple[list[Token], list[Token]]:
+    # Within brackets, '~' means "not".
+    depth, tildes = 0, []
+    for place, (kind, word, _) in enumerate(tokens):
+        if kind == "symbol":
+            depth += (word in "([") - (word in ")]")
+            if word == "~" and not depth:
+                tildes.append(place)
+    if len(tildes) > 1:
+        raise fault(text, tokens[tildes[1]].start, "a formula has only one '~'.")
+    if not tildes or tildes[0] in (0, len(tokens) - 1):
+        raise InputError(
+            f"the formula {text[:200]!r} needs the outcome, then '~', then the predictors, as in "
+            "'y ~ age + sex'. Write 'y ~ 1' for no predictors."
+        )
+    return tokens[: tildes[0]], tokens[tildes[0] + 1 :]
+
+
+def _outcome(text: str, tokens: list[Token], scope: Scope) -> Expression:
+    groups = list(split(tokens))
+    while groups[0][0].text == "(" and groups[-1][0].text == ")" and len(groups) > 2:
+        groups = groups[1:-1]
+    if len(groups) > 1 and text[: tokens[-1].start + len(tokens[-1].text)].strip() in scope.columns:
+        raise fault(text, tokens[0].start, "put this column's name within backticks.")
+    if len(groups) > 1:
+        raise fault(
+            text,
+            groups[1][0].start,
+            "there must be one outcome left of '~'. For counts, write 'successes ~ ...' and name "
+            "the column of totals (successes + failures) in the option trials=. Arithmetic goes "
+            "within I().",
+        )
+    return _expression(text, groups[0], scope)
+
+
+def _expression(text: str, tokens: list[Token], scope: Scope) -> Expression:
+    if len(tokens) == 1 and tokens[0].kind == "name":
+        return scope.column(tokens[0].text.strip("`"))
+    if len(tokens) > 1 and tokens[1].text == "|":
+        message = "random effects are not fitted. Write C(group), or use the option cluster=."
+        raise fault(text, tokens[1].start, message)
+    if len(tokens) == 1 and tokens[0].kind == "string":
+        message = "quotation marks make text. Put a column's name within backticks."
+        raise fault(text, tokens[0].start, message)
+    return read(tokens, scope)
+
+
+@dataclass
+class _Factors:
+    """Reads the variables of the right side. A column is one factor, however it is quoted."""
+
+    text: str
+    scope: Scope
+    left_out: set[str]
+    by_name: dict[str, Expression] = field(default_factory=dict)
+    by_column: dict[str, Expression] = field(default_factory=dict)
+    dotted: int = 0
+
+    def names_of(self, tokens: list[Token]) -> list[str]:
+        if len(tokens) > 1 or tokens[0].text != ".":
+            return [self.register(_expression(self.text, tokens, self.scope))]
+        others = [name for name in self.scope.columns if name not in self.left_out]
+        self.dotted += len(others)
+        if not others:
+            raise InputError("'.' stands for the other columns, and there are none.")
+        if self.dotted > MAX_EXPANSION:
+            raise InputError(f"'.' gives more than the limit of {MAX_COLUMNS:,} design columns.")
+        if odd := [name for name in others if not isinstance(name, str)]:
+            raise InputError(f"column names must be text. Rename {listing(odd)}.")
+        return [self.register(self.scope.column(name)) for name in others]
+
+    def register(self, expression: Expression) -> str:
+        if expression.function is None:
+            expression = self.by_column.setdefault(expression.variables[0], expression)
+        self.by_name[expression.name] = expression
+        return expression.name
