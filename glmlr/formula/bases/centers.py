@@ -1,5 +1,6 @@
 """The centres of a radial basis or a kernel: given, or learnt by seeded k-means."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -87,9 +88,23 @@ def _k_means(points: Array, count: int, standardized: bool) -> Array:
     points = (points - lowest) / units
     spreads = np.where(extents > 0, points.std(axis=0), 1) if standardized else 1
     points /= spreads
-    try:
-        means, _ = kmeans2(points, count, _ITERATIONS, minit="++", missing="raise", rng=0)
-    except ClusterError:  # a cluster emptied, which is rare: cover the points evenly instead
-        distinct = np.unique(points, axis=0)
-        means = distinct[_spaced(len(distinct), count).astype(int)]
+    means = _seeds(points, count)
+    with suppress(ClusterError):  # should a cluster empty, the seeds cover the points well enough
+        means, _ = kmeans2(points, means, _ITERATIONS, minit="matrix", missing="raise")
     return lowest + means * spreads * units
+
+
+def _seeds(points: Array, count: int) -> Array:
+    """k-means++: draw each point by its squared distance from the nearest one drawn so far.
+
+    SciPy's version measures all the distances anew for each draw, so its cost grows as count².
+    """
+    coordinates, drawn = np.ascontiguousarray(points.T), []
+    nearest = np.ones(len(points))
+    for chance in np.random.default_rng(0).random(count):
+        cumulative = nearest.cumsum()
+        point = points[cumulative.searchsorted(chance * cumulative[-1])]
+        squares = ((coordinates - point[:, None]) ** 2).sum(axis=0)
+        nearest = np.minimum(nearest, squares) if drawn else squares
+        drawn.append(point)
+    return np.array(drawn)

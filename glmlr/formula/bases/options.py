@@ -10,14 +10,16 @@ from glmlr.core.arrays import Array
 from glmlr.errors import InputError, listing
 
 # Far above any sensible count, and low enough for arithmetic on counts to be exact and quick.
-_LARGEST_COUNT = 10**9
+_LARGEST_COUNT = 1_000_000
 # The largest float64, as a Python float, which compares exactly with an int of any size.
 _LARGEST_NUMBER = float(np.finfo(float).max)
 
 
-def whole(name: str, value: Any, least: int) -> int:
-    if not (_is_number(value) and least <= value <= _LARGEST_COUNT and value == int(value)):
-        raise wrong(name, value, f"a whole number from {least} up, within the size of the data")
+def whole(name: str, value: Any, least: int, most: int = _LARGEST_COUNT) -> int:
+    if not (_is_number(value) and value >= least and value == int(value)):
+        raise wrong(name, value, f"a whole number, at least {least}")
+    if value > most:
+        raise wrong(name, value, f"at most {most:,}")
     return int(value)
 
 

@@ -5,6 +5,8 @@ the textbook formula holds as written. Without one they are standardized, to cou
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ from glmlr.formula.bases.centers import are_given, find_centers
 RBF_CENTERS = 10
 # About the numerical rank of the default kernel on two or three variables.
 KERNEL_CENTERS = 100
+# By this degree the highest powers of any standardized data swamp the lowest.
+MAX_KERNEL_DEGREE = 20
 # k centres across 4 standard deviations in d dimensions lie 4 / k^(1/d) apart. Gaussians overlap
 # smoothly, without being nearly collinear, when σ is twice the square of that.
 _OVERLAP = 2 * 4**2
@@ -50,7 +54,9 @@ def expand_rbf(state: State, columns: Sequence[Array]) -> Array:
     centers = (state["centers"] - shifts) / scales
     points = ((np.array(columns) - shifts[:, None]) / scales[:, None]).T
     if state["kind"] == "polynomial":
-        return (1 + centers / state["sigma"] @ points.T) ** state["degree"]
+        values = centers / state["sigma"] @ points.T
+        values += 1
+        return reduce(mul, [values] * state["degree"])  # several times as fast as `**`
     values = cdist(centers, np.ascontiguousarray(points), "sqeuclidean")
     if state["kind"] == "distance":
         return np.sqrt(values, out=values)
@@ -67,7 +73,9 @@ def learn_kernel(
     """
     state: State = {"kind": options.choice("kind", kind, "rbf", "polynomial")}
     if kind == "polynomial":
-        state["degree"] = options.whole("degree", 2 if degree is None else degree, 1)
+        state["degree"] = options.whole(
+            "degree", 2 if degree is None else degree, 1, MAX_KERNEL_DEGREE
+        )
     elif degree is not None:
         raise InputError("the rbf kernel has no degree. Leave it out, or add kind='polynomial'.")
     state["sigma"] = len(sample.columns) if sigma is None else options.positive("sigma", sigma)

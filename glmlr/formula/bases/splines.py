@@ -31,16 +31,15 @@ def learn_bs(
 ) -> State:
     from scipy.interpolate import BSpline
 
-    degree = options.whole("degree", degree, 0)
-    if degree > MAX_SPLINE_DEGREE:
-        raise options.wrong("degree", degree, f"at most {MAX_SPLINE_DEGREE}")
+    degree = options.whole("degree", degree, 0, MAX_SPLINE_DEGREE)
     dropped = int(not options.flag("include_intercept", include_intercept))
     count, inner = _inner_knots(sample, df, knots, degree + 1 - dropped)
     sample.require_distinct(degree + 1, "degree", degree)
-    if inner is None:
-        sample.require_distinct(count + degree + 1, "df", int(df))
-        inner = _quantiles(sample, count)
     bounds = _bounds(sample, lower_bound, upper_bound, inner)
+    if inner is None:
+        within = _within(sample, bounds)
+        within.require_distinct(count + degree + 1, "df", int(df))
+        inner = _quantiles(within, count)
     all_knots = np.sort(np.r_[[0.0, 1.0] * (degree + 1), _on_unit_scale(inner, bounds)])
     spline = BSpline(all_knots, np.eye(count + degree + 1)[:, dropped:], degree)
     starts = np.unique(all_knots)[:-1]
@@ -77,8 +76,7 @@ def learn_cr(
     bounds = _bounds(sample, lower_bound, upper_bound, inner)
     if inner is None:
         # Quantiles of the distinct values, as in mgcv, so weights play no part.
-        x = np.unique(sample.columns[0])
-        within = Sample([x[x.searchsorted(bounds[0]) : x.searchsorted(bounds[1], "right")]], None)
+        within = _within(Sample([np.unique(sample.columns[0])], None), bounds)
         within.require_distinct(count + 2, "df", int(df))
         inner = np.quantile(within.columns[0], np.arange(1, count + 1) / (count + 1))
     state = {"bounds": bounds, **_natural_pieces(np.r_[0, _on_unit_scale(inner, bounds), 1])}
@@ -168,6 +166,13 @@ def _bounds(sample: Sample, lower_bound: Any, upper_bound: Any, inner: Array | N
                 "between them, or widen lower_bound and upper_bound."
             )
     return np.array([lower, upper])
+
+
+def _within(sample: Sample, bounds: Array) -> Sample:
+    inside = (sample.columns[0] >= bounds[0]) & (sample.columns[0] <= bounds[1])
+    if not inside.any():
+        raise InputError("no value lies between lower_bound and upper_bound. Widen them.")
+    return sample if inside.all() else sample[inside]
 
 
 def _on_unit_scale(x: Array, bounds: Array) -> Array:
