@@ -1,10 +1,9 @@
 """A column of written cells as numbers, booleans, dates or text."""
 
 import re
-import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import NoReturn
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,14 +22,23 @@ NUMBER = {
     for mark, other in (".,", ",.")
 }
 _AMOUNT = r"^[-+(]?[$€£¥]? ?-?\d[\d., ]*[$€£¥%]?[-)]?$"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    r"(?i)^(\pL+,? )?(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
-    r"|\d\d[-.]\d\d[-.]\d\d|\d\d?\pL{0,2}[-/. ]*\pL{3,9}[-/., ]*(19|20)\d\d|\d{4}年\d\d?月.*"
-    rf"|(\d\d?[-/ ]?)?{_MONTH}[-/ ]?\d\d|{_MONTH}[-/ ](\d\d?\pL{{0,2}},?[-/ ])?\d{{4}}"
-    rf"|\d\d?-{_MONTH}|(19|20)\d\d[-/](0[1-9]|1[0-2])|\d\d?/(19|20)\d\d"
-    r"|\d\d:[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m)([T:, ]+\d\d?:\d\d.*)?$"
+_MONTH = (
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)\.?"
 )
+_DAYS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}年\d\d?月.*",  # 2024-01-31
+    r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",  # 31/01/2024, 1/31/24
+    r"\d\d?[a-z]{0,2}[-/. ]*(de )?[a-zà-я]{3,10}[-/., ]*(de )?(19|20)\d\d",  # 31. März 2024
+    rf"\d\d?[-/ ]?{_MONTH}([-/ ]?\d\d)?",  # 31-Jan-24
+    rf"{_MONTH}[-/ ]?(\d\d?[a-z]{{0,2}},?[-/ ])?\d\d?(\d\d)?",  # January 31st, 2024 and Jan-24
+    r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d",  # 2024-01
+    r"\d\d:[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m",  # 09:30, but not a titre of 1:20
+)
+_WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+_DATE = rf"(?i)^({_WEEKDAY})?({'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?$"
+# Dates that are not ISO 8601 are parsed one by one. This is every day of over a century.
+_MOST_SPELT_DATES = 50_000
 # Arrow is slow to fail on a long column, so a few cells are tried first.
 _PROBE = 200
 # From here on, float64 would merge neighbouring whole numbers, such as long identifiers.
@@ -48,30 +56,35 @@ class Reading:
 
     def column(self, name: str, cells: pa.ChunkedArray, rows: pd.Index) -> pd.Series:
         missing = pa.array(["", *(MISSING if self.file.missing is None else self.file.missing)])
-        if name not in self.text and self.file.decimal != ",":
-            numbers = _plain_numbers(_without(cells, missing))
-            if numbers is not None and self._settled(name, numbers):
+        if name not in self.text and self.likely_decimal == ".":
+            numbers = self._as_they_stand(name, _without(cells, missing))
+            if numbers is not None:
                 return pd.Series(numbers, rows, copy=False)
         # Everything else is decided on the distinct cells, which are usually few.
         encoded = cells.dictionary_encode().combine_chunks()
-        written = tidy(encoded.dictionary)
+        written = _tidy(encoded.dictionary)
         distinct = Distinct(name, _without(written, missing), encoded.indices, rows)
         if self.file.missing is None:
             _check_country_codes(distinct, written)
         values = distinct.values if name in self.text else self._typed(distinct)
-        return values.take(encoded.indices).to_pandas().set_axis(rows)
+        if not values.equals(encoded.dictionary):
+            cells = values.take(encoded.indices)
+        return cells.to_pandas().set_axis(rows)
 
-    def _settled(self, name: str, numbers: np.ndarray) -> bool:
-        """Whether cells that parse as they stand can have no other reading."""
-        if (np.abs(numbers) >= _EXACT).any() or self.kinds.get(name, ".") not in (".", "whole"):
-            return False
-        if (numbers != np.floor(numbers))[~np.isnan(numbers)].any():
-            if self.likely_decimal != ".":
-                return False
+    def _as_they_stand(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
+        """The numbers, if every cell is a plain one that can have no other reading."""
+        try:
+            cells[:_PROBE].cast(pa.float64())
+            numbers = cells.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        largest = np.fmax.reduce(numbers)
+        if not abs(largest) < _EXACT or self.kinds.get(name) not in (None, ".", "whole"):
+            return None
+        if any((part > np.floor(part)).any() for part in (numbers[:_PROBE], numbers)):
             self.kinds[name] = "."
-        elif not np.isnan(numbers).all():
-            self.kinds.setdefault(name, "whole")
-        return self.likely_decimal == "."
+        self.kinds.setdefault(name, "whole")
+        return numbers
 
     def _typed(self, column: "Distinct") -> pa.Array:
         values = column.values
@@ -83,24 +96,27 @@ class Reading:
             self.kinds[column.name] = kind
         elif kind != earlier and not (kind == "whole" and earlier in NUMBER):
             odd = ~_matches(values, NUMBER.get(earlier, NUMBER["."]))
-            column.refuse(odd, "is unlike the rows before it. Write the whole column one way.")
+            raise column.error(odd, "is unlike the rows before it. Write the whole column one way.")
         return typed
 
     def _numbers(self, column: "Distinct") -> tuple[str, pa.Array] | None:
         """The kind and values of a column that is mostly numbers."""
         values, known = column.values, self.file.decimal or self.kinds.get(column.name)
+        if not column.mostly(r"(?i)^[^a-z]+(e.?\d+)?$|inf") or column.mostly(_DATE):
+            return None
         fits = {mark: _matches(values, pattern) for mark, pattern in NUMBER.items()}
         mark = known if known in NUMBER else max(fits, key=lambda mark: fits[mark].sum())
-        amounts = _matches(values, _AMOUNT)
-        if not column.mostly(amounts | fits[mark]) or column.mostly(_matches(values, _DATE)):
+        if not column.mostly(f"{_AMOUNT}|{NUMBER[mark]}"):
             return None
-        if (unread := amounts & ~fits[mark] & _matches(values, r"[$€£¥%()]|-$")).any():
-            column.refuse(unread, "is not a plain number. Write it as 1234.5 or -1234.5 would be.")
+        if (unread := _matches(values, _AMOUNT) & _matches(values, r"[$€£¥%()]|-$")).any():
+            raise column.error(
+                unread, "is not a plain number. Write it as 1234.5 or -1234.5 would be."
+            )
         marked = _matches(values, "[.,]") & fits[mark]
         if known not in NUMBER and marked.any() and (fits["."] == fits[","]).all():
             mark = "," if (marked & _matches(values, ",")).any() else "."
             if mark != self.likely_decimal:
-                column.refuse(
+                raise column.error(
                     marked,
                     f"could have decimals or thousands. Name the decimal mark, '.' or ',', as in "
                     f"{option('decimal', ',')}.",
@@ -125,18 +141,19 @@ class Distinct:
     codes: pa.Array
     rows: pd.Index
 
-    def mostly(self, chosen: np.ndarray) -> bool:
-        return 2 * chosen.sum() > len(self.values) - self.values.null_count
+    def mostly(self, pattern: str) -> bool:
+        return 2 * _matches(self.values, pattern).sum() > len(self.values) - self.values.null_count
 
-    def refuse(self, chosen: np.ndarray, fault: str) -> NoReturn:
+    def error(self, chosen: np.ndarray, fault: str) -> InputError:
+        """An error about the first chosen value, or if none is chosen the first of all."""
         present = self.values.is_valid().to_numpy(zero_copy_only=False)
         code = int(np.argmax(chosen & present if (chosen & present).any() else present))
         row = self.rows[pc.index(self.codes, code).as_py()]
         value = self.values[code].as_py()
-        raise InputError(f"{value!r} in column {self.name!r} (row {row}) {fault}")
+        return InputError(f"{value!r} in column {self.name!r} (row {row}) {fault}")
 
 
-def tidy(cells: pa.Array) -> pa.Array:
+def _tidy(cells: pa.Array) -> pa.Array:
     """Cells without padding, and with one spelling of each space and accented letter."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pa.array(cells.to_pandas().str.normalize("NFC"), pa.string())
@@ -165,14 +182,6 @@ def _without(cells: pa.Array, missing: pa.Array) -> pa.Array:
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
-    try:
-        cells[:_PROBE].cast(pa.float64())
-        return cells.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-
-
 def _other(column: Distinct) -> tuple[str, pa.Array]:
     """The kind and values of a column that is not numbers."""
     lower = pc.utf8_lower(column.values)
@@ -184,16 +193,18 @@ def _other(column: Distinct) -> tuple[str, pa.Array]:
 
 def _dates(column: Distinct) -> pa.Array | None:
     """Dates serve only to tell clusters apart, so either order of day and month will do."""
-    dated = _matches(column.values, _DATE)
-    if not column.mostly(dated):
+    if not (column.mostly(r"\d") and column.mostly(_DATE)):
         return None
     written = column.values.to_pandas()
-    with warnings.catch_warnings(action="ignore"):
-        for spelling in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
-            dates = pd.to_datetime(written, errors="coerce", utc=True, **spelling)
-            if dates.count() == written.count():
-                return pa.array(dates.dt.tz_localize(None))
-    column.refuse(
+    dates = pd.to_datetime(written, errors="coerce", utc=True, format="ISO8601")
+    if dates.count() < written.count() <= _MOST_SPELT_DATES:
+        dayfirst = bool(_matches(column.values, r"^(1[3-9]|[23]\d)[-/.]").any())
+        dates = pd.to_datetime(
+            written, errors="coerce", utc=True, format="mixed", dayfirst=dayfirst
+        )
+    if dates.count() == written.count():
+        return pa.array(dates.dt.tz_localize(None))
+    raise column.error(
         dates.isna().to_numpy(),
         "is among dates, but cannot be read as one. Write them all as 2024-01-31, or make a "
         "column of what you mean, such as the year or the days elapsed.",
@@ -203,19 +214,19 @@ def _dates(column: Distinct) -> pa.Array | None:
 def _check_country_codes(column: Distinct, written: pa.Array) -> None:
     """NA is also Namibia and North America. Genotypes, such as AG, leave no such doubt."""
     code = pc.index(written, "NA").as_py()
-    if code < 0 or not column.mostly(_matches(column.values, "^[A-Z]{2}$")):
-        return
-    if not column.mostly(_matches(column.values, "^[ACGT]{2}$")):
-        Distinct(column.name, written, column.codes, column.rows).refuse(
+    if code >= 0 and column.mostly("^[A-Z]{2}$") and not column.mostly("^[ACGT]{2}$"):
+        raise replace(column, values=written).error(
             np.arange(len(written)) == code,
             f"could be a code like the others, or a missing value. To keep it, use "
             f"{option('missing', '')}; if it is missing, give 'NA' in place of ''.",
         )
 
 
-def likely_decimal(cells: Collection[str], default: str | None) -> str | None:
+def likely_decimal(cells: Collection[Any], default: str | None) -> str | None:
     """The decimal mark that these cells show beyond doubt, or else the default."""
-    marked = [cell.strip() for cell in cells if "." in cell or "," in cell]
+    marked = [
+        cell.strip() for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)
+    ]
     for mark, other in (".,", ",."):
         if any(re.match(NUMBER[mark], c) and not re.match(NUMBER[other], c) for c in marked):
             return mark

@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,8 @@ from glmlr.errors import InputError
 BLOCK_BYTES = 4 << 20
 # Enough text to tell the encoding, and the separator. The sniffer is slow on more.
 _ENCODING_BYTES = 1 << 16
-_SNIFF_LINES, _SNIFF_CHARACTERS = 20, 5_000
+_SNIFF_LINES, _SNIFF_CHARACTERS = 12, 5_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, as cp1252 fits most bytes
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -41,7 +42,9 @@ def grids(
     with _rereadable(file, path) as path:
         encoding = _encoding(file, path)
         with io.TextIOWrapper(_open(path), encoding, newline="") as text:
-            lines = [line.removeprefix("\ufeff") for line in islice(text, HEAD_ROWS)]
+            lines = [
+                line.removeprefix("\ufeff").replace("\0", "") for line in islice(text, HEAD_ROWS)
+            ]
         separator = file.separator or _separator(lines, names)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         head = [(row, reader.line_num) for row in reader] or [([], 0)]
@@ -61,15 +64,20 @@ def grids(
             yield table.whole(everything)
 
 
+@dataclass(frozen=True)
 class _Parser:
     """Arrow's parser, set to give every cell as text."""
 
-    def __init__(
-        self, file: File, path: Path, encoding: str, separator: str, skipped: int, start: Grid
-    ) -> None:
-        self.file, self.path, self.encoding = file, path, encoding
-        self.separator, self.skipped, self.start = separator, skipped, start
-        self.columns = [str(position) for position in range(len(start.header))]
+    file: File
+    path: Path
+    encoding: str
+    separator: str
+    skipped: int  # lines, down to the end of the header
+    start: Grid  # the header, with no cells yet
+
+    @property
+    def columns(self) -> list[str]:
+        return [str(position) for position in range(len(self.start.header))]
 
     def whole(self, everything: bool) -> Grid:
         # A totals row has its label in the first column, and an open quote ends in the last.
@@ -141,9 +149,8 @@ class _Parser:
     def _closed(self, grid: Grid) -> Grid:
         """Arrow lets a quote that never closes swallow the rest of the file."""
         last = grid.cells.columns[-1][-1].as_py() if len(grid.rows) else ""
-        if any(
-            line.count(self.separator) >= len(self.columns) - 1 for line in last.splitlines()[1:]
-        ):
+        counts = [line.count(self.separator) for line in last.split("\n")[1:] if line.strip()]
+        if counts and min(counts) >= len(self.start.header) - 1:
             raise InputError(
                 f"row {grid.rows[-1]} of {self.file} opens a quote that never closes. Close it."
             )
@@ -172,8 +179,10 @@ def _rereadable(file: File, path: Path) -> Iterator[Path]:
             if len(members) != 1:
                 raise InputError(f"{file} holds {len(members)} files. Unpack the one to be read.")
             source = stack.enter_context(archive.open(members[0]))
-        elif suffix == ".xz" or not path.is_file():
-            source = stack.enter_context(lzma.open(path) if suffix == ".xz" else path.open("rb"))
+        elif suffix == ".xz":
+            source = stack.enter_context(lzma.open(path))
+        elif not path.is_file():
+            source = stack.enter_context(path.open("rb"))
         else:
             yield path
             return
@@ -194,10 +203,13 @@ def _encoding(file: File, path: Path) -> str:
         sample = next((block for block in blocks if not block.isascii()), b"")
         while not sample[-2:].isascii() and (more := stream.read(2)):
             sample += more  # so as not to end inside a character
-    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    # Cells are not prose, so how untidy the decoded text looks must not count against it.
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+    )
+    if not matches:
         raise InputError(f"{file} is not UTF-8, UTF-16 or Windows text. Save it as CSV UTF-8.")
-    return match.encoding.replace("_", "-")
+    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("_", "-")
 
 
 def _separator(lines: list[str], names: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,10 +33,11 @@ class Grid:
     rows: pd.Index  # as a spreadsheet would number them
 
     def empty_rows(self) -> np.ndarray:
-        empty = np.arange(len(self.rows))
-        for column in self.cells.columns:
-            cells = column if len(empty) == len(column) else column.take(empty)
-            empty = empty[pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()]
+        first, *others = self.cells.columns
+        empty = np.flatnonzero(_blank(first))
+        for column in others:
+            if len(empty):
+                empty = empty[_blank(column.take(empty))]
         return empty
 
     def without_empty_rows(self) -> "Grid":
@@ -90,22 +91,23 @@ def header_row(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
 def check_unnamed(grid: Grid) -> None:
     """Under `y ~ .`, a column without a name can neither be used nor be left out unseen."""
     for position, title in enumerate(grid.header):
-        if not title.strip():
-            alone = replace(grid, cells=grid.cells.select([str(position)]))
-            if len(alone.empty_rows()) < len(grid.rows):
-                raise InputError(
-                    f"column {position + 1} has values but no name, so '.' cannot stand for it. "
-                    "Name it, remove it, or list the predictors in the formula."
-                )
+        if not title.strip() and not _blank(grid.cells[position]).all():
+            raise InputError(
+                f"column {position + 1} has values but no name, so '.' cannot stand for it. "
+                "Name it, remove it, or list the predictors in the formula."
+            )
 
 
-def check_totals(grid: Grid, frame: pd.DataFrame) -> None:
-    """Refuse a summary row at the foot, known by a label that is no level, or by its sums."""
-    for column in grid.cells.columns:
-        foot = zip(column[-_FOOT_ROWS:].to_pylist(), grid.rows[-_FOOT_ROWS:], strict=True)
-        for cell, row in foot:
-            if _TOTAL.fullmatch(cell) and pc.sum(pc.equal(column, cell)).as_py() == 1:
-                raise _totals_error(row, f"it says {cell!r}")
+def check_totals(grid: Grid, frame: pd.DataFrame, text: Collection[str]) -> None:
+    """Refuse a summary row at the foot, known by a leading label that is no level, or its sums."""
+    levels = {str(grid.wanted[name]) for name in text if name in grid.wanted}
+    for cells, row in zip(
+        grid.cells[-_FOOT_ROWS:].to_pylist(), grid.rows[-_FOOT_ROWS:], strict=True
+    ):
+        at, label = next((item for item in cells.items() if item[1].strip()), ("", ""))
+        summary = _TOTAL.fullmatch(label) and at not in levels
+        if summary and pc.sum(pc.equal(grid.cells[at], label)).as_py() == 1:
+            raise _totals_error(row, f"it says {label!r}")
     numbers = [column.to_numpy() for _, column in frame.items() if column.dtype == float]
     if sum(map(_ends_in_its_sum, numbers)) > 1:
         raise _totals_error(grid.rows[-1], "it holds the sums of the rows above")
@@ -123,6 +125,10 @@ def _totals_error(row: int, reason: str) -> InputError:
     return InputError(
         f"row {row} looks like a totals row: {reason}. Delete it, or move it up if it is data."
     )
+
+
+def _blank(cells: pa.ChunkedArray) -> np.ndarray:
+    return pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
 
 
 def _fold(title: str) -> str:

@@ -153,11 +153,13 @@ def _typed(
             continue
         reading = reading or Reading(file, grid.likely_decimal, text)
         frame = _typed_columns(grid, reading)
-        check_totals(grid, frame)
+        check_totals(grid, frame, text)
         if everything:
             check_unnamed(grid)
-        written = grid.cells.to_pandas().set_axis(grid.rows) if streaming else frame
-        yield frame, written.set_axis(list(grid.header), axis="columns") if streaming else frame
+        if streaming:
+            yield frame, grid.cells.to_pandas().set_axis(grid.rows).set_axis(grid.header, axis=1)
+        else:
+            yield frame, frame
 
 
 def _typed_columns(grid: Grid, reading: Reading) -> pd.DataFrame:

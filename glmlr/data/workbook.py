@@ -17,7 +17,7 @@ def grids(
     file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
 ) -> Iterator[Grid]:
     """The sheet, whole. Its cells become text, as a column may mix numbers with typed ones."""
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         sheets = book.sheet_names
         sheet = sheets[0] if file.sheet is None else str(file.sheet)
         if sheet not in sheets:
@@ -35,13 +35,17 @@ def grids(
             f"choose a sheet as in {option('sheet', others[0])}."
         ) from None
     body = rows[top + 1 :]
-    typed = [cell for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str)]
+    used = set(wanted.values())
+    typed = [row[at] for row in body for at in used]
+    # Stored numbers take the decimal mark of those typed beside them, so that they read alike.
+    decimal = file.decimal or likely_decimal(typed, ".") or "."
     columns = {
-        str(at): pa.array([_written(row[at], file.decimal or ".") for row in body], pa.string())
+        str(at): pa.array(
+            [_written(row[at], decimal if at in used else ".") for row in body], "str"
+        )
         for at in range(len(head[top]))
     }
     numbers = pd.RangeIndex(top + 2, len(rows) + 1)
-    decimal = file.decimal or likely_decimal(typed, ".")
     yield Grid(head[top], wanted, decimal, pa.table(columns), numbers).without_empty_rows()
 
 
