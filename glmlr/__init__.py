@@ -1,1 +1,67 @@
-"""Logistic regression from a formula."""
+"""Logistic regression from a formula: fitted fast, explained in words, checked by statsmodels.
+
+Examples
+--------
+>>> import glmlr
+>>> model = glmlr.fit("low ~ age + smoke + C(race)", "data/birthwt.csv")
+>>> print(round(model.odds_ratio("smoke", 0, 1)["estimate"], 2))
+3.01
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from glmlr.errors import ConvergenceWarning, GlmlrWarning, InputError, SeparationWarning
+
+if TYPE_CHECKING:
+    from glmlr import bases
+    from glmlr.api import compare, fit, load, path, stepwise
+    from glmlr.data.file import File
+    from glmlr.fitting.options import (
+        CrossValidation,
+        ElasticNet,
+        Firth,
+        GradientDescent,
+        Lasso,
+        Newton,
+        Ridge,
+    )
+    from glmlr.model import Model
+
+__all__ = [
+    "ConvergenceWarning",
+    "CrossValidation",
+    "ElasticNet",
+    "File",
+    "Firth",
+    "GlmlrWarning",
+    "GradientDescent",
+    "InputError",
+    "Lasso",
+    "Model",
+    "Newton",
+    "Ridge",
+    "SeparationWarning",
+    "bases",
+    "compare",
+    "fit",
+    "load",
+    "path",
+    "stepwise",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `glmlr --help` does not wait for pandas."""
+    if name not in __all__:
+        raise AttributeError(f"module 'glmlr' has no attribute {name!r}")
+    if name == "bases":
+        return import_module("glmlr.bases")
+    homes = {"File": "data.file", "Model": "model"}
+    home = homes.get(name, "api" if name.islower() else "fitting.options")
+    globals()[name] = getattr(import_module(f"glmlr.{home}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,3 +8,28 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+# Dense when small and a SciPy sparse array when large; only what both offer is asked of it.
+Matrix: TypeAlias = Any
+
+# Up to this many entries, a dense product beats the fixed cost of a sparse one.
+_DENSE_ENTRIES = 10_000
+
+
+def from_entries(rows: Codes, columns: Codes, values: Array, shape: tuple[int, int]) -> Matrix:
+    """A matrix from its distinct non-zero entries."""
+    if shape[0] * shape[1] > _DENSE_ENTRIES:
+        from scipy.sparse import csc_array
+
+        return csc_array((values, (rows, columns)), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[rows, columns] = values
+    return matrix
+
+
+def to_dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def scale_columns(matrix: Matrix, factors: Array) -> Matrix:
+    scaled = matrix * factors
+    return scaled if isinstance(scaled, np.ndarray) else scaled.tocsc()

@@ -29,6 +29,9 @@ class Parts(Protocol[Part]):
     def map(self, function: Callable[[Part], Result]) -> "Parts[Result]":
         """Those results as new parts, kept where the old ones are."""
 
+    def split(self, function: Callable[[Part], Sequence[Result]]) -> "Parts[Result]":
+        """Like `map`, for a function that makes several parts of one."""
+
 
 def add(left: Any, right: Any) -> Any:
     """Add two results: tuples item by item, and anything else (so lists join) with `+`."""
@@ -97,3 +100,6 @@ class LocalParts(Generic[Part]):
 
     def map(self, function: Callable[[Part], Result]) -> "LocalParts[Result]":
         return LocalParts(list(self.each(function)))
+
+    def split(self, function: Callable[[Part], Sequence[Result]]) -> "LocalParts[Result]":
+        return LocalParts([piece for item in self.items for piece in function(item)])

@@ -1,4 +1,4 @@
-"""One pandas column as float64 numbers, or as integer codes with their levels."""
+"""One pandas column as numbers, or as integer codes with their levels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ def to_column(name: str, series: pd.Series) -> Column:
     kind = series.dtype.kind
     if kind in "iuf":
         if isinstance(series.dtype, np.dtype):
-            return np.asarray(series.values, dtype=float)
+            return series.values
         return series.to_numpy(dtype=float, na_value=np.nan)
     holds = pd.api.types.infer_dtype(series.iloc[:_PROBE]) if kind == "O" else ""
     if kind in "Mm" or holds.startswith(("date", "time", "period")):

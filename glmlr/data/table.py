@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmlr.core.arrays import Codes
+from glmlr.core.arrays import Array, Codes
 from glmlr.core.parts import LocalParts
-from glmlr.data.columns import Column, to_column
+from glmlr.data.columns import Column, Labels, to_column
+from glmlr.errors import InputError, listing
 
 # Below this many rows, starting threads costs more than they save.
 THREADED_ROWS = 50_000
@@ -18,7 +19,7 @@ THREADED_ROWS = 50_000
 class Table:
     """Columns by name. Choosing rows copies nothing until a column is asked for."""
 
-    stored: Mapping[str, Column]
+    stored: Mapping[str, Column]  # numbers keep the user's type here, and are read as float64
     rows: range | Codes  # positions in the stored columns
     index: pd.Index | None = None  # the user's labels for the stored rows
 
@@ -39,11 +40,24 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, name: str) -> Column:
+    def raw(self, name: str) -> Column:
+        """A column in its stored type."""
         rows = self.rows
-        if isinstance(rows, range):
-            return self.stored[name][rows.start : rows.stop : rows.step]
-        return self.stored[name][rows]
+        chosen = slice(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+        return self.stored[name][chosen]
+
+    def __getitem__(self, name: str) -> Column:
+        column = self.raw(name)
+        return column if isinstance(column, Labels) else column.astype(float, copy=False)
+
+    def numbers(self, name: str) -> Array:
+        """A column that has to be numeric."""
+        column = self[name]
+        if isinstance(column, Labels):
+            raise InputError(
+                f"column {name!r} must hold numbers, but holds {listing(column.levels)}."
+            )
+        return column
 
     @property
     def positions(self) -> Codes:
@@ -52,7 +66,10 @@ class Table:
 
     def take(self, rows: slice | np.ndarray) -> "Table":
         """The rows at these positions, or under this mask."""
-        chosen = self.rows[rows] if isinstance(rows, slice) else self.positions[rows]
+        if isinstance(rows, slice):
+            return Table(self.stored, self.rows[rows], self.index)
+        at, own = np.flatnonzero(rows) if rows.dtype == bool else rows, self.rows
+        chosen = own.start + own.step * at if isinstance(own, range) else own[at]
         return Table(self.stored, chosen, self.index)
 
     def split(self, most_rows: int) -> list["Table"]:
@@ -63,8 +80,9 @@ class Table:
 
     def assign(self, columns: Mapping[str, Column]) -> "Table":
         """These rows, with some columns added or replaced."""
-        kept = {name: self[name] for name in self.stored if name not in columns}
-        return Table({**kept, **columns}, range(len(self)))
+        kept = {name: self.raw(name) for name in self.stored if name not in columns}
+        index = None if self.index is None else self.index[self.positions]
+        return Table({**kept, **columns}, range(len(self)), index)
 
     def describe_rows(self, mask: np.ndarray) -> str:
         """Where a fault is, for a message: "3 rows (first: row 17)", by the data's own index."""

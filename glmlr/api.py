@@ -1,0 +1,184 @@
+"""The functions that users call."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from glmlr.data.columns import Level
+from glmlr.errors import InputError, warn
+from glmlr.fitting.estimate import pose, solve
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.notices import notices
+from glmlr.fitting.options import (
+    CrossValidation,
+    Firth,
+    GradientDescent,
+    Lasso,
+    Newton,
+    Options,
+    Shrinkage,
+)
+from glmlr.model import Model
+
+if TYPE_CHECKING:
+    from glmlr.fitting.path import Path
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str = "binomial",
+    event: Level | None = None,
+    reference: Level | None = None,
+    weights: str | None = None,
+    sampling_weights: str | None = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    cluster: str | None = None,
+    penalty: Shrinkage | Firth | None = None,
+    cv: CrossValidation | None = None,
+    solver: Newton | GradientDescent | None = None,
+    cov: str = "model",
+    missing: str = "drop",
+    namespace: Mapping[str, Any] | None = None,
+) -> Model:
+    """Fit a logistic regression.
+
+    Parameters
+    ----------
+    formula : str
+        A patsy formula, such as ``"low ~ age + smoke + C(race)"``.
+    data : DataFrame, dict, path or File
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or a file.
+    family : {"binomial", "multinomial"}
+    event : label, optional
+        The outcome label that counts as 1. By default True, yes, or the larger of two numbers.
+    reference : label, optional
+        The base class of a multinomial fit. By default the first.
+    weights : str, optional
+        A column of whole-number frequencies, which act as repeated rows.
+    sampling_weights : str, optional
+        A column of survey or inverse-probability weights.
+    trials : str, optional
+        A column of numbers of trials. The outcome then counts events.
+    offset : str, optional
+        A column that is added to the log-odds.
+    cluster : str, optional
+        A column that groups dependent rows, for cluster-robust standard errors.
+    penalty : Ridge, Lasso, ElasticNet or Firth, optional
+    cv : CrossValidation, optional
+        How λ is chosen for a penalty without one.
+    solver : Newton or GradientDescent, optional
+    cov : {"model", "HC0", "HC1", "HC3"}
+    missing : {"drop", "raise"}
+        Whether incomplete rows are dropped and counted, or refused.
+    namespace : dict, optional
+        Further row-wise functions, and constants, that the formula may use.
+
+    Raises
+    ------
+    InputError
+        For bad input, naming the cause and the way out.
+
+    Examples
+    --------
+    >>> model = fit("low ~ age + lwt + smoke + C(race)", "data/birthwt.csv")
+    >>> print(round(model.coef["smoke"], 4), round(model.se["smoke"], 4))
+    1.0544 0.38
+    """
+    options = Options(
+        family=family,
+        event=event,
+        reference=reference,
+        weights=weights,
+        sampling_weights=sampling_weights,
+        trials=trials,
+        offset=offset,
+        cluster=cluster,
+        penalty=penalty,
+        cv=cv,
+        solver=solver,
+        cov=cov,
+        missing=missing,
+        namespace=namespace,
+    )
+    return _announced(solve(pose(formula, data, options)))
+
+
+def _announced(fitted: Fit) -> Model:
+    for notice in notices(fitted):
+        warn(str(notice), type(notice))
+    return Model(fitted)
+
+
+def path(
+    formula: str,
+    data: Any,
+    penalty: Shrinkage | None = None,
+    lams: Sequence[float] | None = None,
+    **options: Any,
+) -> "Path":
+    """The coefficients along a range of λ, by default for the lasso.
+
+    `options` are those of `fit`. The result has `lams`, `coef` (a row for each λ) and `plot`.
+
+    Examples
+    --------
+    >>> found = path("low ~ age + lwt + smoke", "data/birthwt.csv", lams=[1.0, 0.01])
+    >>> (found.coef["smoke"] != 0).tolist()
+    [False, True]
+    """
+    from glmlr.fitting.path import trace_path
+
+    return trace_path(pose(formula, data, Options(penalty=penalty or Lasso(), **options)), lams)
+
+
+def stepwise(formula: str, data: Any, criterion: str = "aic", **options: Any) -> Model:
+    """Drop and re-add whole terms while that lowers "aic" or "bic", as R's ``step`` does.
+
+    `options` are those of `fit`. Every candidate is fitted to the full formula's rows.
+
+    Examples
+    --------
+    >>> stepwise("low ~ age + lwt + smoke + ftv", "data/birthwt.csv").terms
+    ['lwt', 'smoke']
+    """
+    from glmlr.fitting.stepwise import select_terms
+
+    return _announced(select_terms(pose(formula, data, Options(**options)), criterion))
+
+
+def compare(*models: Model) -> pd.DataFrame:
+    """AIC and BIC for models of the same rows, and likelihood-ratio tests where they are nested.
+
+    Examples
+    --------
+    >>> small = fit("low ~ smoke", "data/birthwt.csv")
+    >>> large = fit("low ~ smoke + C(race)", "data/birthwt.csv")
+    >>> print(round(compare(small, large)["p_value"].iloc[1], 4))
+    0.0073
+    """
+    from glmlr.inference.comparison import compare_fits
+
+    if len(models) < 2 or not all(isinstance(model, Model) for model in models):
+        raise InputError("compare needs two or more fitted models, as in compare(small, large).")
+    return compare_fits([model._fit for model in models])
+
+
+def load(path: str | os.PathLike[str], namespace: Mapping[str, Any] | None = None) -> Model:
+    """Open a model written by `Model.save`. No code in the file is ever run.
+
+    A model whose formula used `namespace` functions must be given them again.
+
+    Examples
+    --------
+    >>> fit("low ~ smoke", "data/birthwt.csv").save("model.json")
+    >>> load("model.json").terms
+    ['smoke']
+    """
+    from glmlr.storage import read_fit
+
+    return Model(read_fit(path, namespace))

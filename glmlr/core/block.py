@@ -1,0 +1,199 @@
+"""Some rows of a model matrix X, held as factor codes and dense columns.
+
+Rows run along the last axis of every array here, so that each column is contiguous.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement, product
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Codes
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Indicator columns that are never built: row i is non-zero only in column `codes[i]`.
+
+    There is one run of `size` such columns for each of `values`, which holds the non-zero
+    entries: None for plain dummies, or the numeric partner in an interaction.
+    """
+
+    codes: Codes
+    size: int
+    values: tuple[Array | None, ...] = (None,)
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        values = tuple(None if value is None else value[rows] for value in self.values)
+        return Coded(self.codes[rows], self.size, values)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One run of a `Coded`, with its place among the block's columns."""
+
+    start: int
+    size: int
+    codes: Codes
+    value: Array | None
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+    def scaled(self, array: Array) -> Array:
+        return array if self.value is None else array * self.value
+
+    def totals(self, array: Array) -> Array:
+        """Each row of `array`, summed by code."""
+        return np.array([np.bincount(self.codes, row, self.size) for row in self.scaled(array)])
+
+
+@dataclass(frozen=True)
+class Gram:
+    """The upper triangle of XᵀWX, as tiles by their corners. A 1-d tile is a diagonal.
+
+    Tiles are summed over blocks and laid out once, so a factor's zeros cost nothing.
+    """
+
+    size: int
+    tiles: dict[tuple[int, int], Array]
+
+    def __add__(self, other: "Gram") -> "Gram":
+        return Gram(self.size, {at: tile + other.tiles[at] for at, tile in self.tiles.items()})
+
+    def matrix(self) -> Array:
+        full = np.zeros((self.size, self.size))
+        for (row, column), tile in self.tiles.items():
+            tile = np.diag(tile) if tile.ndim == 1 else tile
+            rows, columns = slice(row, row + len(tile)), slice(column, column + tile.shape[1])
+            full[rows, columns] = tile
+            if row != column:
+                full[columns, rows] = tile.T
+        return full
+
+
+@dataclass(frozen=True)
+class Block:
+    """The columns of each `Coded` in turn, then the dense columns."""
+
+    dense: Array  # columns × rows
+    coded: tuple[Coded, ...] = ()
+
+    def __len__(self) -> int:
+        return self.dense.shape[1]
+
+    @cached_property
+    def dense_start(self) -> int:
+        return sum(group.size * len(group.values) for group in self.coded)
+
+    @property
+    def width(self) -> int:
+        return self.dense_start + len(self.dense)
+
+    def _groups(self) -> Iterator[list[_Run]]:
+        start = 0
+        for group in self.coded:
+            codes = group.codes.astype(np.intp)  # once, or NumPy would convert at every use
+            yield [
+                _Run(start + place * group.size, group.size, codes, value)
+                for place, value in enumerate(group.values)
+            ]
+            start += group.size * len(group.values)
+
+    def _runs(self) -> Iterator[_Run]:
+        return (run for group in self._groups() for run in group)
+
+    def times(self, vectors: Array) -> Array:
+        """X·θ for each row θ of `vectors`."""
+        result = np.dot(vectors[:, self.dense_start :], self.dense)
+        for run in self._runs():
+            result += run.scaled(vectors[:, run.columns].take(run.codes, axis=1))
+        return result
+
+    def transposed_times(self, residuals: Array) -> Array:
+        """Xᵀr for each row r of `residuals`."""
+        dense = np.dot(residuals, self.dense.T)
+        if not self.coded:
+            return dense
+        return np.hstack([*(run.totals(residuals) for run in self._runs()), dense])
+
+    def squares(self, weight: Array) -> Array:
+        """The diagonal of XᵀWX."""
+        coded = (run.totals(run.scaled(weight[None]))[0] for run in self._runs())
+        return np.concatenate([*coded, np.einsum("jn,jn,n->j", self.dense, self.dense, weight)])
+
+    def gram(self, weight: Array) -> Gram:
+        """XᵀWX. Weights may have either sign."""
+        start = self.dense_start
+        if self.coded or weight.min(initial=0) < 0:
+            weighted = self.dense * weight
+            tiles = {(start, start): np.dot(weighted, self.dense.T)}
+        else:
+            # BLAS does half the work when both sides are one array.
+            rooted = self.dense * np.sqrt(weight)
+            return Gram(self.width, {(0, 0): np.dot(rooted, rooted.T)})
+        groups = list(self._groups())
+        for group in groups:
+            for a, b in combinations_with_replacement(group, 2):
+                tiles[a.start, b.start] = a.totals(b.scaled(weight[None]))[0]
+            if len(self.dense):
+                tiles.update({(run.start, start): run.totals(weighted).T for run in group})
+        for first, second in combinations(groups, 2):
+            shape = first[0].size, second[0].size
+            cells = first[0].codes * shape[1] + second[0].codes
+            for a, b in product(first, second):
+                totals = np.bincount(cells, a.scaled(b.scaled(weight)), shape[0] * shape[1])
+                tiles[a.start, b.start] = totals.reshape(shape)
+        return Gram(self.width, tiles)
+
+    def quadratic(self, inner: Array) -> Array:
+        """The diagonal of XAXᵀ, for a symmetric A."""
+        start, runs = self.dense_start, list(self._runs())
+        partial = np.dot(inner[start:, start:], self.dense)
+        for run in runs:
+            partial += run.scaled((2 * inner[start:, run.columns]).take(run.codes, axis=1))
+        result = np.einsum("jn,jn->n", partial, self.dense)
+        for a, b in combinations_with_replacement(runs, 2):
+            entries = a.scaled(b.scaled(inner[a.columns, b.columns][a.codes, b.codes]))
+            result += entries if a is b else 2 * entries
+        return result
+
+    def group_totals(self, weight: Array, groups: Codes, count: int) -> Array:
+        """The weighted sum of the rows in each group: groups × columns."""
+        totals = np.empty((count, self.width))
+        for run in self._runs():
+            cells = np.bincount(groups * run.size + run.codes, run.scaled(weight), count * run.size)
+            totals[:, run.columns] = cells.reshape(count, run.size)
+        for place, column in enumerate(self.dense, self.dense_start):
+            totals[:, place] = np.bincount(groups, column * weight, count)
+        return totals
+
+    def take(self, rows: np.ndarray) -> "Block":
+        """The rows at these positions."""
+        return Block(self.dense.take(rows, axis=1), tuple(group.take(rows) for group in self.coded))
+
+    def extended(self, vectors: Array) -> "Block":
+        """This block with X·θ as a further column, for each row θ of `vectors`."""
+        return Block(np.vstack([self.dense, self.times(vectors)]), self.coded)
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """One block holding the rows of several."""
+    coded = tuple(
+        Coded(
+            np.concatenate([group.codes for group in groups]),
+            groups[0].size,
+            tuple(join(values) for values in zip(*(g.values for g in groups), strict=True)),
+        )
+        for groups in zip(*(block.coded for block in blocks), strict=True)
+    )
+    return Block(np.hstack([block.dense for block in blocks]), coded)
+
+
+def join(arrays: Sequence[Array | None]) -> Array | None:
+    """Concatenate the arrays of a field that is either set in all blocks or in none."""
+    present = [array for array in arrays if array is not None]
+    return np.concatenate(present) if present else None

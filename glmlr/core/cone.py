@@ -1,0 +1,113 @@
+"""The directions in which the likelihood never falls.
+
+Moving β along d never lowers the likelihood if, in every row, it raises the observed class's
+score at least as much as any other's: Ad ≥ 0, with a row of A for each data row and rival class.
+These directions form a cone, and the data are separated if it holds more than zero. That is a
+linear programme. It is solved here by projecting onto the cone (non-negative least squares,
+exact to rounding), and A is never built: a pass over the blocks returns only the rows that a
+trial direction violates most.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.coordinates import NEGLIGIBLE
+from glmlr.core.likelihood import behind
+from glmlr.core.objective import LogLoss
+from glmlr.core.rows import Rows
+
+# Along a unit direction, in columns of unit mean square, a smaller margin is a tie.
+TIE = NEGLIGIBLE
+# A projection this short beside its target is zero.
+_NO_PROJECTION = 1e-8
+# Each round adds the worst violations in every block, and a few dozen rounds have sufficed.
+_MAX_ROUNDS = 500
+
+
+@dataclass
+class Cone:
+    """The cone within a subspace, which remembers the rows of A that have mattered so far."""
+
+    loss: LogLoss
+    subspace: Array  # orthonormal columns
+    constraints: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.constraints = np.zeros((0, self.subspace.shape[1]))
+
+    def project(self, target: Array) -> Array | None:
+        """A unit direction d in the cone with target·d > 0, or None if there is none."""
+        within = self.subspace.T @ target
+        for _ in range(_MAX_ROUNDS):
+            direction = self._project_on_known(within)
+            # Normalising a short projection magnifies its rounding, which a second one removes.
+            direction = None if direction is None else self._project_on_known(direction)
+            if direction is None:
+                return None
+            if not self.learn(self.subspace @ direction, below=-TIE):
+                return self.subspace @ direction
+        return None
+
+    def _project_on_known(self, target: Array) -> Array | None:
+        direction = target
+        if (self.constraints @ target < 0).any():
+            from scipy.optimize import nnls
+
+            multipliers = nnls(self.constraints.T, -target, maxiter=30 * len(self.constraints))[0]
+            direction = target + multipliers @ self.constraints
+        length = np.linalg.norm(direction)
+        return direction / length if length > _NO_PROJECTION * np.linalg.norm(target) else None
+
+    def learn(self, direction: Array, below: float) -> bool:
+        """Remember the rows of A with the lowest margins under a bound. Were there any?"""
+        family, vectors = self.loss.family, self.loss.vectors(direction)
+        axes, dimensions = self.loss.vectors(self.subspace.T), self.subspace.shape[1]
+
+        def tightest(rows: Rows) -> list[Array]:
+            scores, rivals = family.scores(rows.x.times(vectors)), family.rivals(rows.y)
+            margins = np.take_along_axis(scores, rivals, axis=0) - scores
+            classes, at = np.nonzero((rivals >= 0) & (np.abs(margins) > TIE) & (margins < below))
+            # Equal margins are nearly always repeats of one constraint.
+            distinct = np.unique(margins[classes, at].round(12), return_index=True)[1]
+            classes, at = (index[distinct[: 2 * dimensions + 8]] for index in (classes, at))
+            moves = rows.x.take(at).times(axes).reshape(dimensions, family.vectors, len(at))
+            contrasts = family.coding[rivals[classes, at]] - family.coding[classes]
+            return [np.einsum("dkn,nk->nd", moves, contrasts)]
+
+        found = np.vstack(self.loss.rows.sum(tightest))
+        found /= np.linalg.norm(found, axis=1, keepdims=True)
+        self.constraints = np.vstack([self.constraints, found])
+        return len(found) > 0
+
+    def ties(self, direction: Array) -> tuple[int, Array]:
+        """How many (row, class) pairs a direction separates, and the sum of the rest of A."""
+        family, vectors = self.loss.family, self.loss.vectors(direction)
+
+        def count(rows: Rows) -> tuple[int, Array]:
+            separated = behind(family.scores(rows.x.times(vectors)), TIE)
+            rivals = family.rivals(rows.y)
+            tied = (rivals >= 0) & ~separated
+            wins = np.array([(tied & (rivals == k)).sum(axis=0) for k in range(family.classes)])
+            return int(separated.sum()), rows.x.transposed_times(family.coding.T @ (wins - tied))
+
+        separated, total = self.loss.rows.sum(count)
+        return separated, self.loss.gather(total)
+
+    def widest(self, hint: Array, most: int) -> tuple[Array, int]:
+        """A direction that separates every pair that any direction does, and their number.
+
+        The sum of two directions separates the pairs of both, so it is built up until nothing
+        can lift the remaining ties, or `most` pairs are found.
+        """
+        found = self.project(hint)
+        direction = np.zeros(len(hint)) if found is None else found
+        count, tied = self.ties(direction)
+        while count < most and (found := self.project(tied)) is not None:
+            wider = (direction + found) / np.linalg.norm(direction + found)
+            wider_count, tied = self.ties(wider)
+            if wider_count <= count:
+                break
+            direction, count = wider, wider_count
+        return direction, count

@@ -1,0 +1,143 @@
+"""The solver's columns: the design's, centred, scaled and freed of dependencies.
+
+Cholesky squares the condition number, so a Gram matrix cannot tell an aliased column from a
+hard one (year³ after year and year²). The few columns in doubt are therefore orthogonalised on
+the rows themselves, block by block, which is as accurate as a QR factorisation. A column of
+which only rounding remains is aliased. Any other is replaced by what remains of it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Codes, Mask, Matrix, scale_columns, to_dense
+from glmlr.core.cholesky import dependencies, independent
+from glmlr.core.objective import project
+from glmlr.core.parts import Parts
+from glmlr.core.rows import Rows
+
+# A column with less than this share of its sum of squares to itself is in doubt. Those above it
+# lose at most six of sixteen digits in a Cholesky factor.
+_DOUBTFUL = 1e-6
+# What remains of a column is rounding if it is this small beside the terms that cancelled. Data
+# written to 15 digits leave 1e-15, and year⁴ after the lower powers leaves 1e-11.
+_ALIASED = 1e-13
+# An entry this small beside the others of its vector is rounding, and is set to zero.
+NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """With β a vector of the solver's, the design's coefficients are `to_design` · β."""
+
+    basis: Matrix  # block columns × solver columns
+    to_design: Matrix  # design columns × solver columns
+    columns: Codes  # the design column that each solver column stands for
+    additions: tuple[Array, ...] = ()  # the replacement columns that blocks are extended by
+
+    def select(self, chosen: Mask) -> "Coordinates":
+        """Some of the solver's columns. Keep the intercept: the others are centred against it."""
+        at = np.flatnonzero(chosen)
+        return replace(
+            self, basis=self.basis[:, at], to_design=self.to_design[:, at], columns=self.columns[at]
+        )
+
+    def scaled(self, factors: Array) -> "Coordinates":
+        return replace(
+            self,
+            basis=scale_columns(self.basis, factors),
+            to_design=scale_columns(self.to_design, factors),
+        )
+
+    def extend(self, parts: Parts[Rows]) -> Parts[Rows]:
+        """Rows with the columns that `basis` expects."""
+        for vectors in self.additions:
+            parts = _extended(parts, vectors)
+        return parts
+
+    def in_design(self, betas: Array) -> Array:
+        """β, or each column of a matrix of them, in the design's columns."""
+        count, size = len(betas) // max(len(self.columns), 1), len(self.columns)
+        return np.concatenate(
+            [self.to_design @ betas[k * size : (k + 1) * size] for k in range(max(count, 1))]
+        )
+
+    def in_design_exactly(self, betas: Array) -> Array:
+        """As `in_design`, for vectors whose zeros carry meaning and must survive rounding."""
+        betas = np.where(np.abs(betas) > NEGLIGIBLE * np.abs(betas).max(axis=0), betas, 0.0)
+        terms = replace(self, to_design=abs(self.to_design)).in_design(np.abs(betas))
+        vectors = self.in_design(betas)
+        return np.where(np.abs(vectors) > NEGLIGIBLE * terms, vectors, 0.0)
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """Coordinates of full rank, in which every column has a mean square of 1."""
+
+    coordinates: Coordinates
+    rows: Parts[Rows]  # extended to suit them
+    aliases: Array  # for each aliased column, the combination of design columns that is zero
+
+
+def condition(
+    rows: Parts[Rows], coordinates: Coordinates, sample: Parts[Rows] | None = None
+) -> Conditioned:
+    """Drop aliased columns and replace hard ones. A sample that shows neither settles it."""
+    gram = _mean_gram(sample or rows, coordinates)
+    # Rounding in the data is relative to each column's size before it was centred.
+    sizes = np.zeros(coordinates.to_design.shape[0])
+    sizes[coordinates.columns] = np.sqrt(gram.diagonal())
+    sizes[coordinates.columns] = abs(coordinates.to_design).T @ sizes
+    aliases = np.zeros((len(sizes), 0))
+    while True:
+        norms = np.sqrt(gram.diagonal())
+        rounding = _ALIASED * (abs(coordinates.to_design).T @ sizes)
+        kept = independent(gram, np.maximum(_DOUBTFUL * norms**2, rounding**2))
+        if kept.all():
+            return Conditioned(coordinates.scaled(1 / norms), rows, aliases)
+        if sample is not None:
+            return condition(rows, coordinates)
+        combinations = dependencies(gram, kept)
+        vectors = np.ascontiguousarray((coordinates.basis @ combinations).T)
+        in_design = coordinates.to_design @ combinations
+        terms = np.abs(in_design) * sizes[:, None]
+        hard = norms[~kept] > 0
+        hard[hard] = _norms(rows, vectors[hard]) > _ALIASED * terms.sum(axis=0)[hard]
+        cleaned = np.where(terms >= NEGLIGIBLE * terms.max(axis=0), in_design, 0.0)
+        aliases = np.hstack([aliases, cleaned[:, ~hard]])
+        replaced = np.flatnonzero(~kept)[hard]
+        kept[replaced] = True
+        if hard.any():
+            rows = _extended(rows, vectors[hard])
+            coordinates = _replace_columns(coordinates, replaced, vectors[hard], in_design[:, hard])
+        coordinates = coordinates.select(kept)
+        gram = _mean_gram(rows, coordinates) if hard.any() else gram[np.ix_(kept, kept)]
+
+
+def _mean_gram(parts: Parts[Rows], coordinates: Coordinates) -> Array:
+    gram, weight = parts.sum(lambda rows: (rows.x.gram(rows.weight), rows.weight.sum()))
+    return project(gram, coordinates.basis) / weight
+
+
+def _norms(parts: Parts[Rows], vectors: Array) -> Array:
+    """The root mean square of X·v, for each row v."""
+    if not len(vectors):
+        return np.zeros(0)
+    squares, weight = parts.sum(
+        lambda rows: (np.dot(rows.x.times(vectors) ** 2, rows.weight), rows.weight.sum())
+    )
+    return np.sqrt(squares / weight)
+
+
+def _extended(parts: Parts[Rows], vectors: Array) -> Parts[Rows]:
+    return parts.map(lambda rows: replace(rows, x=rows.x.extended(vectors)))
+
+
+def _replace_columns(old: Coordinates, at: Codes, vectors: Array, in_design: Array) -> Coordinates:
+    """Point some solver columns at new block columns, one for each row of `vectors`."""
+    basis = np.vstack([to_dense(old.basis), np.zeros((len(at), len(old.columns)))])
+    basis[:, at] = 0.0
+    basis[-len(at) :, at] = np.eye(len(at))
+    to_design = to_dense(old.to_design).copy()
+    to_design[:, at] = in_design
+    return Coordinates(basis, to_design, old.columns, (*old.additions, vectors))

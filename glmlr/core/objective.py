@@ -1,0 +1,79 @@
+"""The negative log-likelihood of all the rows: a sum over blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Protocol
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Matrix
+from glmlr.core.block import Gram
+from glmlr.core.likelihood import Family
+from glmlr.core.parts import Parts
+from glmlr.core.rows import Rows
+
+
+@dataclass(frozen=True)
+class Point:
+    """An objective and its derivatives at β. Values are totals over rows, not means."""
+
+    beta: Array
+    value: float
+    gradient: Array
+    hessian: Array | None = None
+
+
+class Objective(Protocol):
+    def at(self, beta: Array, hessian: bool = False) -> Point: ...
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    """The loss as a function of β, the solver's coefficient vectors laid end to end."""
+
+    rows: Parts[Rows]
+    family: Family
+    basis: Matrix  # the solver's columns are the blocks' columns times this
+
+    @property
+    def size(self) -> int:
+        return self.family.vectors * self.basis.shape[1]
+
+    def vectors(self, beta: Array) -> Array:
+        """β as multipliers of the blocks' columns, a row for each coefficient vector."""
+        solver_vectors = beta.reshape(beta.size // max(self.basis.shape[1], 1), -1)
+        return np.ascontiguousarray((self.basis @ solver_vectors.T).T)
+
+    def at(self, beta: Array, hessian: bool = False) -> Point:
+        vectors, family = self.vectors(beta), self.family
+
+        def terms(rows: Rows) -> tuple[float, Array, tuple[Gram, ...]]:
+            loss = family.loss(rows.log_odds(vectors), rows)
+            grams = tuple(map(rows.x.gram, loss.curvatures())) if hessian else ()
+            return loss.value, rows.x.transposed_times(loss.residuals), grams
+
+        value, gradient, grams = self.rows.sum(terms)
+        return Point(beta, value, self.gather(gradient), self.assemble(grams) if grams else None)
+
+    def gather(self, products: Array) -> Array:
+        """Xᵀr for each coefficient vector, from the blocks' columns to the solver's."""
+        return (self.basis.T @ products.T).T.ravel()
+
+    def assemble(self, grams: Sequence[Gram]) -> Array:
+        """Σ (eₖ − eₗ)(eₖ − eₗ)ᵀ ⊗ XᵀWX, from a Gram matrix for each pair of classes."""
+        if self.family.vectors == 1:
+            return project(grams[0], self.basis)
+        shape = self.family.vectors, self.basis.shape[1]
+        total = np.zeros(shape + shape)
+        for (first, second), gram in zip(self.family.pairs, grams, strict=True):
+            difference = self.family.coding[first] - self.family.coding[second]
+            projected = project(gram, self.basis)
+            for a, b in product(np.flatnonzero(difference), repeat=2):
+                total[a, :, b] += difference[a] * difference[b] * projected
+        return total.reshape(self.size, self.size)
+
+
+def project(gram: Gram, basis: Matrix) -> Array:
+    """XᵀWX in the solver's columns."""
+    return basis.T @ (basis.T @ gram.matrix()).T

@@ -1,0 +1,74 @@
+"""A start for large fits: the fit to a small weighted sample of the rows.
+
+Its coefficients are a few standard errors from the optimum, and its Hessian is good enough to
+cover the rest of the way on gradients alone. The answer does not depend on it, only the time.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.likelihood import Family
+from glmlr.core.newton import Stopping, minimize
+from glmlr.core.objective import LogLoss
+from glmlr.core.parts import LocalParts, Parts
+from glmlr.core.rows import Rows, concatenate
+
+_SHARE = 1 / 12
+_ROWS_PER_COLUMN = 50  # the sample's Hessian is then good to about a fifth
+_LEAST_ROWS, _MOST_ROWS = 5_000, 250_000
+_ROWS_PER_LEVEL = 100  # a rarer level is taken whole, so that its curvature is exact
+_PARTS = 4  # a fixed number, so that results do not depend on the threads
+# With less of its own curvature than this, a column is all but missing from the sample.
+_USABLE_PIVOT = 1e-8
+
+
+def draw_pilot(parts: Parts[Rows], family: Family, count: int, width: int) -> Parts[Rows] | None:
+    """A sample of `count` rows that favours rare classes and levels, if one would save time."""
+    size = max(min(count * _SHARE, _MOST_ROWS), _ROWS_PER_COLUMN * width, _LEAST_ROWS)
+    if size > count / 2:
+        return None
+
+    def strata(rows: Rows) -> list[tuple[np.ndarray, int]]:
+        outcome = np.ceil(rows.y).astype(np.int8) if rows.y.dtype.kind == "f" else rows.y
+        return [(outcome, family.classes), *((group.codes, group.size) for group in rows.x.coded)]
+
+    classes, *levels = parts.sum(
+        lambda rows: tuple(np.bincount(codes, minlength=n) for codes, n in strata(rows))
+    )
+    chances = [
+        size / np.count_nonzero(classes) / np.maximum(classes, 1),
+        *(_ROWS_PER_LEVEL / np.maximum(counts, 1) for counts in levels),
+    ]
+
+    def draw(rows: Rows) -> list[Rows]:
+        chance = np.zeros(len(rows))
+        for by_stratum, (codes, _) in zip(chances, strata(rows), strict=True):
+            if by_stratum.max() > chances[0].min() / 2:
+                np.maximum(chance, by_stratum.take(codes), out=chance)
+        chosen = np.flatnonzero(_uniforms(len(rows).bit_length())[: len(rows)] < chance)
+        drawn = rows.take(chosen)
+        return [replace(drawn, weight=drawn.weight / np.minimum(chance[chosen], 1.0))]
+
+    drawn = parts.sum(draw)
+    shares = [drawn[part::_PARTS] for part in range(min(_PARTS, len(drawn)))]
+    return LocalParts(shares).map(concatenate)
+
+
+@cache
+def _uniforms(bits: int) -> Array:
+    return np.random.default_rng(0).random(2**bits)
+
+
+def warm_start(pilot: LogLoss, start: Array) -> tuple[Array, Array | None]:
+    """The sample's coefficients, and its Hessian if that covers every column.
+
+    Stopping within the sampling noise also stops a level that is separated in the sample alone
+    from running off to infinity.
+    """
+    solution = minimize(pilot, start, stop=Stopping(max_iter=20, tolerance=float(pilot.size)))
+    factor = solution.step.factor
+    usable = factor is not None and factor.least_pivot > _USABLE_PIVOT
+    return solution.point.beta, solution.point.hessian if usable else None

@@ -1,0 +1,173 @@
+"""Maximum likelihood, where the maximum may lie at infinity.
+
+A Newton step from an exact Hessian that changes no row's log-odds by as much as 1 proves that
+the classes overlap: the fitted probabilities, adjusted by the step, are positive weights under
+which the rows of A (see `cone`) sum to zero. That costs one product. Separated rows instead keep
+moving by 1 at every step, which marks them as suspects. If the cone confirms them, they are set
+aside, and the others are fitted to give the finite coefficients their limits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Mask
+from glmlr.core.cholesky import dependencies, independent
+from glmlr.core.cone import TIE, Cone
+from glmlr.core.coordinates import Coordinates
+from glmlr.core.likelihood import behind
+from glmlr.core.newton import Solution, Step, Stopping, minimize, newton_rule
+from glmlr.core.objective import LogLoss, Point
+from glmlr.core.rows import Rows
+
+# Separated rows move by 1 up to rounding; under overlap the last step moves none by 0.01.
+_MOVING = 0.5
+# Rows this far (in log-odds) from doubt hardly steer the step, so they are suspects even if still.
+_DECIDED = 12.0
+# Below this pivot, rounding spoils the step, which then proves nothing.
+_TRUSTED_PIVOT = 1e-11
+# Slow progress hints at separation once the decrement is under either: a fixed amount, or a
+# share of the loss. Acting on the hint saves some twenty iterations.
+_DRIFT, _DRIFT_SHARE = 0.1, 1e-3
+
+
+@dataclass(frozen=True)
+class Recession:
+    """Where the likelihood keeps rising, in the solver's coordinates."""
+
+    direction: Array  # a unit vector that separates all that can be separated
+    span: Array  # columns: the changes in β that the other rows cannot see
+    free: Mask  # coordinates enough to fit those other rows
+    pairs: int  # how many (row, class) probabilities go to zero
+    cone: Cone
+
+
+@dataclass(frozen=True)
+class Separation:
+    """The same in the design's coordinates, with coefficient vectors laid end to end."""
+
+    direction: Array  # the fit is the limit of θ + t · direction
+    span: Array  # a combination cᵀθ is finite where cᵀ · span is zero
+    limits: Array  # ±inf, or NaN where either sign fits as well; 0 for finite coefficients
+
+
+def maximize_likelihood(
+    loss: LogLoss, start: Array, hessian: Array | None = None, max_iter: int = Stopping.max_iter
+) -> tuple[Solution, Recession | None]:
+    """The optimum, or under separation the optimum of the rows that are not separated."""
+    recession: Recession | None = None
+    found: Recession | None = None
+    history: tuple[float, ...] = ()
+
+    def drifting(point: Point, step: Step) -> bool:
+        nonlocal found
+        if step.decrement < max(_DRIFT, _DRIFT_SHARE * point.value) and _moves(loss, step):
+            found = _search(loss, point.beta, _suspects(loss, point, step), recession)
+        return found is not None
+
+    while True:
+        rule = newton_rule(recession.free if recession else None)
+        solution = minimize(loss, start, rule, Stopping(max_iter, interrupt=drifting), hessian)
+        point, step, history = solution.point, solution.step, history + solution.history
+        if found is None and not _proves_overlap(loss, solution):
+            found = _search(loss, point.beta, _suspects(loss, point, step), recession)
+            found = found or _search(loss, point.beta, None, recession)
+        if found is None:
+            return replace(solution, history=history), recession
+        recession, found = found, None
+        loss = at_limit(loss, recession.direction)
+        start = point.beta - recession.span @ point.beta[~recession.free]
+        hessian = point.hessian if recession.free.any() else None
+
+
+def at_limit(loss: LogLoss, direction: Array) -> LogLoss:
+    """The loss infinitely far along a direction."""
+    family, vectors = loss.family, loss.vectors(direction)
+    return _excluding(loss, lambda rows: behind(family.scores(rows.x.times(vectors)), TIE))
+
+
+def _excluding(loss: LogLoss, mark: Callable[[Rows], Mask]) -> LogLoss:
+    def exclude(rows: Rows) -> Rows:
+        excluded = mark(rows)
+        return replace(rows, excluded=excluded if excluded.any() else None)
+
+    return replace(loss, rows=loss.rows.map(exclude))
+
+
+def _trailing(scores: Array, rows: Rows, gap: float) -> Mask:
+    """As `behind`, among the classes not yet excluded."""
+    if rows.excluded is None:
+        return behind(scores, gap)
+    return behind(np.where(rows.excluded, -np.inf, scores), gap) & ~rows.excluded
+
+
+def _moves(loss: LogLoss, step: Step) -> bool:
+    family, vectors = loss.family, loss.vectors(step.direction)
+    return 0 < loss.rows.sum(
+        lambda rows: int(_trailing(family.scores(rows.x.times(vectors)), rows, _MOVING).any())
+    )
+
+
+def _proves_overlap(loss: LogLoss, solution: Solution) -> bool:
+    factor = solution.step.factor
+    exact = solution.point.hessian is not None and factor and factor.least_pivot > _TRUSTED_PIVOT
+    return bool(exact) and not _moves(loss, solution.step)
+
+
+def _suspects(loss: LogLoss, point: Point, step: Step) -> LogLoss:
+    family, fitted, moved = loss.family, loss.vectors(point.beta), loss.vectors(step.direction)
+
+    def mark(rows: Rows) -> Mask:
+        marked = _trailing(family.scores(rows.x.times(moved)), rows, _MOVING)
+        marked |= _trailing(family.scores(rows.log_odds(fitted)), rows, _DECIDED)
+        return marked if rows.excluded is None else marked | rows.excluded
+
+    return _excluding(loss, mark)
+
+
+def _unseen(loss: LogLoss) -> tuple[Array, Mask]:
+    """The changes in β that affect only excluded classes, and coordinates for the others."""
+    plain = replace(loss, rows=loss.rows.map(lambda rows: replace(rows, offset=None)))
+    gram = plain.at(np.zeros(loss.size), hessian=True).hessian
+    assert gram is not None
+    free = independent(gram, _TRUSTED_PIVOT * gram.diagonal())
+    return dependencies(gram, free), free
+
+
+def _search(
+    loss: LogLoss, beta: Array, suspects: LogLoss | None, known: Recession | None
+) -> Recession | None:
+    """Separation beyond what is known, among the suspects or (for None) among all rows."""
+    if suspects is None:
+        span, most = np.eye(loss.size), np.iinfo(np.int64).max
+    else:
+        span, free = _unseen(suspects)
+        most = suspects.rows.sum(lambda rows: 0 if rows.excluded is None else rows.excluded.sum())
+    if span.shape[1] <= (known.span.shape[1] if known else 0):
+        return None
+    cone = Cone(loss, np.linalg.qr(span)[0])
+    direction, pairs = cone.widest(beta, most)
+    if pairs <= (known.pairs if known else 0):
+        return None
+    if pairs != most:
+        span, free = _unseen(at_limit(loss, direction))
+    return Recession(direction, span, free, pairs, cone) if span.size else None
+
+
+def describe(recession: Recession, coordinates: Coordinates) -> Separation:
+    """Which coefficients are infinite, and whether every separating direction agrees on a sign."""
+    span = coordinates.in_design_exactly(recession.span)
+    direction = coordinates.in_design_exactly(recession.direction)
+    infinite = span.any(axis=1)
+    signs = np.where(infinite, np.sign(direction), 0.0)
+    cone = recession.cone
+    cone.learn(recession.direction, below=np.inf)
+    slopes = coordinates.in_design(cone.subspace)
+    for column in np.flatnonzero(signs):
+        if signs[column]:
+            opposed = cone.project(cone.subspace @ (-signs[column] * slopes[column]))
+            if opposed is not None:
+                signs[signs * coordinates.in_design_exactly(opposed) < 0] = 0.0
+    limits = np.where(signs == 0, np.where(infinite, np.nan, 0.0), np.copysign(np.inf, signs))
+    return Separation(direction, span, limits)

@@ -1,0 +1,45 @@
+"""The null and saturated models that a fit is measured against."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from glmlr.core.block import Block
+from glmlr.core.newton import minimize
+from glmlr.core.objective import LogLoss
+from glmlr.data.table import Table
+from glmlr.fitting.fit import Baseline
+from glmlr.fitting.problem import Problem
+
+
+def baseline(problem: Problem) -> Baseline:
+    trials, encoder = problem.options.trials, problem.encoder
+    if trials is None:
+        return Baseline(_null_loss(problem))
+
+    def constants(table: Table) -> tuple[float, float]:
+        from scipy.special import betaln, entr
+
+        count, share, weight = (
+            table.numbers(trials),
+            encoder.outcome.values(table),
+            encoder.weight(table),
+        )
+        events = np.rint(share * count)
+        log_binomial = -np.log1p(count) - betaln(events + 1, count - events + 1)
+        return float(weight @ (entr(share) + entr(1 - share))), float(weight / count @ log_binomial)
+
+    return Baseline(_null_loss(problem), *problem.used.sum(constants))
+
+
+def _null_loss(problem: Problem) -> float:
+    """As in R, the null model keeps the offset, and has an intercept only if the model does."""
+    weights, intercept = problem.class_weights, problem.design.formula.intercept
+    if problem.options.offset is None:
+        if not intercept:
+            return float(weights.sum() * math.log(len(weights)))
+        return float(-weights @ np.log(weights / weights.sum()))
+    constant = problem.patterns.map(lambda rows: replace(rows, x=Block(np.ones((1, len(rows))))))
+    loss = LogLoss(constant, problem.family, np.eye(1))
+    return (minimize(loss, np.zeros(1)).point if intercept else loss.at(np.zeros(1))).value

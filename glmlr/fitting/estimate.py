@@ -1,0 +1,64 @@
+"""From a formula, data and options to a `Fit`."""
+
+from typing import Any
+
+from glmlr.core.parts import single_threaded_blas
+from glmlr.data.sources import read
+from glmlr.data.table import Table
+from glmlr.errors import InputError
+from glmlr.fitting.baseline import baseline
+from glmlr.fitting.fit import Estimate, Fit
+from glmlr.fitting.options import Firth, GradientDescent, Options
+from glmlr.fitting.ordinary import fit_ordinary
+from glmlr.fitting.problem import Problem, prepare
+from glmlr.fitting.sample import to_table
+from glmlr.formula.parse import Formula, mentioned_names, parse
+
+
+def load(text: str, data: Any, options: Options) -> tuple[Formula, Table]:
+    """Parse the formula against the data, and read the columns that it and the options need."""
+    if not isinstance(text, str):
+        raise InputError(
+            f'the formula must be text such as "y ~ x", not {type(text).__name__}. '
+            "The formula comes first and the data second."
+        )
+    reserved, namespace = list(options.columns.values()), options.namespace or {}
+    names, everything = mentioned_names(text)
+    wanted = [name for name in names if name not in namespace]
+    frame = read(data, list(dict.fromkeys(wanted + reserved)), everything=everything)
+    formula = parse(text, frame.columns.tolist(), reserved, options.namespace)
+    return formula, to_table(frame, formula, options)
+
+
+def pose(text: str, data: Any, options: Options) -> Problem:
+    return prepare(*load(text, data, options), options)
+
+
+@single_threaded_blas()
+def solve(problem: Problem) -> Fit:
+    return Fit(
+        problem.design,
+        problem.encoder.outcome,
+        problem.options,
+        problem.census,
+        _estimate(problem),
+        baseline(problem),
+        problem=problem,
+    )
+
+
+def _estimate(problem: Problem) -> Estimate:
+    penalty, solver = problem.options.penalty, problem.options.solver
+    if isinstance(penalty, Firth):
+        from glmlr.fitting.firth import fit_firth
+
+        return fit_firth(problem)
+    if isinstance(solver, GradientDescent):
+        from glmlr.fitting.descent import fit_by_descent
+
+        return fit_by_descent(problem)
+    if penalty is not None:
+        from glmlr.fitting.penalized import fit_penalized
+
+        return fit_penalized(problem)
+    return fit_ordinary(problem)

@@ -1,0 +1,210 @@
+"""The frozen record of a fit, and what follows from it by arithmetic alone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Codes, Mask
+from glmlr.core.coordinates import Coordinates
+from glmlr.core.likelihood import Family
+from glmlr.core.objective import LogLoss
+from glmlr.core.parts import Parts
+from glmlr.core.rows import Rows
+from glmlr.core.separation import Separation, at_limit
+from glmlr.errors import InputError
+from glmlr.fitting.options import Firth, Options, Shrinkage
+from glmlr.fitting.outcome import Outcome
+from glmlr.fitting.problem import Problem, family_of
+from glmlr.fitting.sample import Census
+from glmlr.formula.design import Design
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """Where the solver stopped, in its own coordinates, for whatever refits or needs leverage."""
+
+    loss: LogLoss  # on the problem's patterns
+    coordinates: Coordinates
+    beta: Array
+    hessian: Array
+    inverse_root: Array  # R, where RRᵀ is the model-based covariance of β
+    direction: Array | None = None  # under separation, the fit is the limit along this
+
+    def loss_on(self, rows: Parts[Rows]) -> LogLoss:
+        """The loss on other blocks of the same layout, with separated classes excluded."""
+        loss = replace(self.loss, rows=self.coordinates.extend(rows))
+        return loss if self.direction is None else at_limit(loss, self.direction)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Held-out loss along the λ that cross-validation tried."""
+
+    lams: Array
+    loss: Array
+    std_error: Array
+    nonzero: Codes
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a solver found, in the design's columns."""
+
+    theta: Array  # coefficient vectors × columns; always finite, and 0 where aliased
+    loss: float  # the total negative log-likelihood, without penalty or binomial coefficients
+    converged: bool
+    history: Array  # J at each iteration
+    cov_root: Array | None = None  # R, where RRᵀ is the covariance of theta.ravel()
+    aliases: Array | None = None  # columns: combinations of design columns that are zero
+    separation: Separation | None = None
+    lam: float | None = None  # given, or chosen along `curve`
+    curve: Curve | None = None
+    intercept_shift: float = 0.0  # added to the log-odds for absolute risks (Firth's FLIC)
+    optimum: Optimum | None = field(default=None, repr=False)  # not saved
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The losses that a fit's own is measured against."""
+
+    null_loss: float
+    saturated_loss: float = 0.0  # not zero with trials
+    log_binomial: float = 0.0  # Σ log C(trials, events), which R's log-likelihood includes
+
+
+@dataclass(frozen=True)
+class Fit:
+    design: Design
+    outcome: Outcome
+    options: Options
+    census: Census
+    estimate: Estimate
+    baseline: Baseline
+    selection: tuple[str, str] | None = None  # after stepwise: the criterion and the full formula
+    problem: Problem | None = field(default=None, repr=False)  # a loaded model has none
+    # Summaries of the original variables, filled on first use and saved with the model.
+    summaries: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def rows_for(self, purpose: str, in_memory: bool = False) -> Problem:
+        """The problem behind the fit, or a refusal that names what needed it."""
+        if self.problem is None:
+            raise InputError(
+                f"{purpose} needs the rows that were fitted, and a saved model holds none. "
+                "Fit the model to the data again."
+            )
+        if in_memory and not self.problem.in_memory:
+            raise InputError(
+                f"{purpose} needs the rows in memory, so it is not available for a Dask fit. "
+                "Fit a pandas sample of the data for it."
+            )
+        return self.problem
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.outcome, self.options)
+
+    @property
+    def multinomial(self) -> bool:
+        return self.options.family == "multinomial"
+
+    @property
+    def shrunken(self) -> bool:
+        return isinstance(self.options.penalty, Shrinkage)
+
+    @property
+    def firth(self) -> bool:
+        return isinstance(self.options.penalty, Firth)
+
+    @property
+    def penalty(self) -> Shrinkage | Firth | None:
+        """The penalty, with the λ that was used."""
+        penalty = self.options.penalty
+        return (
+            replace(penalty, lam=self.estimate.lam) if isinstance(penalty, Shrinkage) else penalty
+        )
+
+    @property
+    def vector_classes(self) -> tuple[Any, ...]:
+        """The class that each coefficient vector belongs to."""
+        return tuple(self.outcome.classes[k] for k in self.family.coding.argmax(axis=0))
+
+    @property
+    def dropped_by_alias(self) -> Codes:
+        """The design column that each dependency removed, which is the last one in it."""
+        aliases = self.estimate.aliases
+        if aliases is None:
+            return np.zeros(0, dtype=np.intp)
+        return len(aliases) - 1 - (aliases[::-1] != 0).argmax(axis=0)
+
+    @property
+    def aliased(self) -> Mask:
+        """By design column."""
+        dropped = np.zeros(len(self.design.columns), dtype=bool)
+        dropped[self.dropped_by_alias] = True
+        return dropped
+
+    @property
+    def infinite(self) -> Mask:
+        """Coefficient vectors × columns."""
+        theta, separation = self.estimate.theta, self.estimate.separation
+        limits = np.zeros(theta.size) if separation is None else separation.limits
+        return limits.reshape(theta.shape) != 0
+
+    @property
+    def coefficients(self) -> Array:
+        """As reported: NaN where aliased, and their limits where separated."""
+        theta, separation = self.estimate.theta, self.estimate.separation
+        if separation is not None:
+            theta = theta + separation.limits.reshape(theta.shape)
+        return np.where(self.aliased, np.nan, theta)
+
+    @property
+    def cov_root(self) -> Array:
+        """R, where RRᵀ is the covariance of the coefficients, with NaN for those that have none."""
+        root = self.estimate.cov_root
+        if root is None:
+            return np.full((self.estimate.theta.size, 1), np.nan)
+        return np.where((self.aliased | self.infinite).reshape(-1, 1), np.nan, root)
+
+    @property
+    def std_errors(self) -> Array:
+        root = self.cov_root
+        lengths = np.sqrt(np.einsum("ij,ij->i", root, root)).reshape(self.estimate.theta.shape)
+        return np.where(self.aliased | self.infinite, np.nan, lengths)
+
+    @property
+    def n_parameters(self) -> int:
+        return (len(self.outcome.classes) - 1) * int((~self.aliased).sum())
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Of the t distribution behind Wald limits: infinite, unless the design sets them."""
+        kind, census = self.options.covariance, self.census
+        units = {"cluster": census.n_clusters, "sampling": census.n_obs}.get(kind)
+        return math.inf if units is None else units - 1
+
+    @property
+    def loglik(self) -> float:
+        return self.baseline.log_binomial - self.estimate.loss
+
+    @property
+    def deviance(self) -> float:
+        return max(2 * (self.estimate.loss - self.baseline.saturated_loss), 0.0)
+
+    @property
+    def null_deviance(self) -> float:
+        return max(2 * (self.baseline.null_loss - self.baseline.saturated_loss), 0.0)
+
+    def criterion(self, name: str) -> float:
+        """ "aic" or "bic"."""
+        if self.options.penalty is not None or self.options.sampling_weights is not None:
+            cause = "a penalized fit" if self.options.penalty else "a fit with sampling weights"
+            raise InputError(
+                f"{name.upper()} has no meaning for {cause}, which does not maximise a "
+                "likelihood. Compare models with validate() instead."
+            )
+        cost = 2.0 if name == "aic" else math.log(self.census.n_obs)
+        return cost * self.n_parameters - 2 * self.loglik

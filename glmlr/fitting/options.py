@@ -1,0 +1,261 @@
+"""What a user can ask of a fit, checked as soon as it is asked."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+from glmlr.data.columns import Level
+from glmlr.errors import InputError, listing
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = math.inf, *, ends: bool = True
+) -> None:
+    """Require a finite number from `low` to `high`, or without `ends` strictly between them."""
+    real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not real or not (low <= value <= high if ends else low < value < high):
+        bounded = f"from {low:g} to {high:g}" if ends else f"between {low:g} and {high:g}"
+        unbounded = f"of {low:g} or more" if ends else f"above {low:g}"
+        wanted = bounded if high < math.inf else unbounded
+        raise InputError(f"{name} must be a number {wanted}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """The penalty λ·[(1 − α)·Σθ² + α·Σ|θ|] on the mean loss, intercept aside."""
+
+    lam: float | None = None
+    alpha: ClassVar[float]
+    _: KW_ONLY
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        if self.lam is not None:
+            check_number("lam", self.lam, 0)
+        check_number("alpha", self.alpha, 0, 1)
+
+
+@dataclass(frozen=True)
+class Ridge(Shrinkage):
+    """The penalty λ·Σθ². Without `lam`, cross-validation chooses λ.
+
+    Examples
+    --------
+    >>> Ridge(0.1)
+    Ridge(lam=0.1, standardize=True)
+    """
+
+    alpha = 0.0
+
+
+@dataclass(frozen=True)
+class Lasso(Shrinkage):
+    """The penalty λ·Σ|θ|, which gives exact zeros. Without `lam`, cross-validation chooses λ.
+
+    Examples
+    --------
+    >>> Lasso(standardize=False)
+    Lasso(lam=None, standardize=False)
+    """
+
+    alpha = 1.0
+
+
+@dataclass(frozen=True)
+class ElasticNet(Shrinkage):
+    """The penalty λ·[(1 − α)·Σθ² + α·Σ|θ|]. Without `lam`, cross-validation chooses λ.
+
+    Examples
+    --------
+    >>> ElasticNet(0.1, 0.8).alpha
+    0.8
+    """
+
+    alpha: float = 0.5  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class Firth:
+    """Firth's bias reduction, which keeps estimates finite under separation.
+
+    Examples
+    --------
+    >>> import glmlr
+    >>> model = glmlr.fit("y ~ x", {"y": [0, 0, 1, 1], "x": [0, 0, 1, 1]}, penalty=Firth())
+    >>> print(round(model.odds_ratio("x", 0, 1)["estimate"], 2))
+    25.0
+    """
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """How λ is chosen when a penalty has none.
+
+    Parameters
+    ----------
+    folds : int or sequence of (train, test) positions
+        The number of stratified folds, or the splits themselves as positions in the data.
+    lams : sequence of float, optional
+        The candidates. By default, a geometric grid that starts where every effect vanishes.
+    rule : {"min", "1se"}
+        The λ of least held-out loss, or the largest within one standard error of it.
+    seed : int
+        Seeds the assignment to folds.
+
+    Examples
+    --------
+    >>> CrossValidation(folds=5, rule="1se").seed
+    0
+    """
+
+    folds: int | Sequence[tuple[Any, Any]] = 10
+    lams: Sequence[float] | None = None
+    rule: str = "min"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("rule", self.rule, ("min", "1se"))
+        check_count("seed", self.seed, 0)
+        if isinstance(self.folds, str) or not hasattr(self.folds, "__iter__"):
+            check_count("folds", self.folds, 2)
+        else:  # a splitter's generator can be read only once
+            object.__setattr__(self, "folds", tuple(self.folds))
+
+
+@dataclass(frozen=True)
+class Newton:
+    """Damped Newton's method (IRLS), the default solver.
+
+    Examples
+    --------
+    >>> Newton(max_iter=50)
+    Newton(max_iter=50)
+    """
+
+    max_iter: int = 200
+
+    def __post_init__(self) -> None:
+        check_count("max_iter", self.max_iter, 1)
+
+
+@dataclass(frozen=True)
+class GradientDescent:
+    """The batch update θ := θ − rate·∇J from zero, on standardized columns if `scale`.
+
+    Examples
+    --------
+    >>> GradientDescent(0.1, 500)
+    GradientDescent(rate=0.1, max_iter=500, scale=True)
+    """
+
+    rate: float = 1.0
+    max_iter: int = 10_000
+    scale: bool = True
+
+    def __post_init__(self) -> None:
+        check_number("rate", self.rate, 0, ends=False)
+        check_count("max_iter", self.max_iter, 1)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments of `glmlr.fit`."""
+
+    family: str = "binomial"
+    event: Level | None = None
+    reference: Level | None = None
+    weights: str | None = None
+    sampling_weights: str | None = None
+    trials: str | None = None
+    offset: str | None = None
+    cluster: str | None = None
+    penalty: Shrinkage | Firth | None = None
+    cv: CrossValidation | None = None
+    solver: Newton | GradientDescent | None = None
+    cov: str = "model"
+    missing: str = "drop"
+    namespace: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("family", self.family, ("binomial", "multinomial"))
+        check_choice("cov", self.cov, ("model", "HC0", "HC1", "HC3"))
+        check_choice("missing", self.missing, ("drop", "raise"))
+        for name, (kinds, example) in _KINDS.items():
+            value = getattr(self, name)
+            if value is not None and not isinstance(value, kinds):
+                shown = repr(value) if isinstance(value, str | type) else type(value).__name__
+                raise InputError(f"{name} must be {example}, not {shown}.")
+        for conflict, message in self._conflicts():
+            if conflict:
+                raise InputError(message)
+
+    def _conflicts(self) -> list[tuple[object, str]]:
+        many, penalty = self.family == "multinomial", self.penalty
+        firth, shrunk = isinstance(penalty, Firth), isinstance(penalty, Shrinkage)
+        return [
+            (many and self.event is not None, "a multinomial fit has no event. Use reference=."),
+            (many and self.trials, "a multinomial fit takes counts as weights, not as trials."),
+            (many and self.offset, "a multinomial fit cannot take an offset."),
+            (many and firth, "Firth() is for two classes. For a multinomial fit use Ridge()."),
+            (
+                not many and self.reference is not None,
+                "reference is the base class of a multinomial fit. For two classes use event=.",
+            ),
+            (
+                self.trials and self.event is not None,
+                "with trials the outcome counts the events, so leave event out.",
+            ),
+            (
+                self.cov != "model" and (self.cluster or self.sampling_weights),
+                "cluster and sampling_weights imply their own covariance, so leave cov out.",
+            ),
+            (
+                self.cov != "model" and shrunk,
+                "a shrunken estimate has no standard error, so leave cov out.",
+            ),
+            (
+                firth and self.covariance != "model",
+                "Firth() has only its model-based covariance, so it cannot be combined with "
+                "cov, cluster or sampling_weights.",
+            ),
+            (
+                firth and isinstance(self.solver, GradientDescent),
+                "Firth() is fitted by Newton(), not by GradientDescent.",
+            ),
+            (
+                self.cv is not None and not (shrunk and getattr(penalty, "lam", 0) is None),
+                "cv chooses lam, so it needs a penalty without one, such as Lasso().",
+            ),
+        ]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that options name, by option."""
+        return {role: getattr(self, role) for role in _ROLES if getattr(self, role) is not None}
+
+    @property
+    def covariance(self) -> str:
+        """ "model", "HC0", "HC1", "HC3", "cluster" or "sampling"."""
+        return "cluster" if self.cluster else "sampling" if self.sampling_weights else self.cov
+
+
+_ROLES = ("weights", "sampling_weights", "trials", "offset", "cluster")
+_KINDS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(_ROLES, (str, "the name of a column in the data")),
+    "penalty": (Shrinkage | Firth, "Ridge(), Lasso(), ElasticNet() or Firth()"),
+    "cv": (CrossValidation, "a CrossValidation(...)"),
+    "solver": (Newton | GradientDescent, "Newton() or GradientDescent(...)"),
+    "namespace": (Mapping, "a dict of functions and constants by name"),
+}

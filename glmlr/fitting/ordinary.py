@@ -1,0 +1,109 @@
+"""The unpenalized fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmlr.core.arrays import Array, to_dense
+from glmlr.core.cholesky import cholesky
+from glmlr.core.coordinates import Conditioned, Coordinates, condition
+from glmlr.core.newton import Solution
+from glmlr.core.objective import LogLoss
+from glmlr.core.pilot import draw_pilot, warm_start
+from glmlr.core.separation import Recession, describe, maximize_likelihood
+from glmlr.errors import InputError
+from glmlr.fitting.covariance import covariance_root
+from glmlr.fitting.fit import Estimate, Optimum
+from glmlr.fitting.options import Newton
+from glmlr.fitting.problem import Problem
+
+# A Hessian of this order takes 800 MB, and several are alive at once.
+MAX_PARAMETERS = 10_000
+
+
+@dataclass(frozen=True)
+class Start:
+    """A loss of full rank, and where to begin on it."""
+
+    loss: LogLoss
+    conditioned: Conditioned
+    beta: Array
+    hessian: Array | None
+
+
+def starting_point(problem: Problem) -> Start:
+    family, coordinates = problem.family, problem.encoder.layout.coordinates
+    parameters = family.vectors * len(coordinates.columns)
+    if parameters > MAX_PARAMETERS:
+        raise InputError(
+            f"the model has {parameters:,} coefficients, and the limit without a penalty is "
+            f"{MAX_PARAMETERS:,}. Use fewer terms or levels, or Lasso()."
+        )
+    pilot = draw_pilot(problem.patterns, family, problem.n_patterns, len(coordinates.columns))
+    conditioned = condition(problem.patterns, coordinates, pilot)
+    coordinates = conditioned.coordinates
+    if not len(coordinates.columns):
+        raise InputError("every column of the model is zero, so there is nothing to estimate.")
+    loss = LogLoss(conditioned.rows, family, coordinates.basis)
+    beta, hessian = null_start(problem, coordinates), None
+    if pilot is not None:
+        beta, hessian = warm_start(LogLoss(coordinates.extend(pilot), family, loss.basis), beta)
+    return Start(loss, conditioned, beta, hessian)
+
+
+def null_start(problem: Problem, coordinates: Coordinates) -> Array:
+    """Intercepts that match the classes' shares, and no effects."""
+    family, offset = problem.family, problem.options.offset
+    beta = np.zeros((family.vectors, len(coordinates.columns)))
+    if problem.design.formula.intercept:
+        log_shares = np.log(problem.class_weights)
+        reference = ~family.coding.any(axis=1)
+        base = log_shares[reference][0] if reference.any() else log_shares.mean()
+        intercepts = family.coding.T @ log_shares - base
+        if offset is not None:
+            intercepts -= problem.preview.numbers(offset).mean()
+        beta[:, 0] = intercepts / to_dense(coordinates.to_design[:1, :1])[0, 0]
+    return beta.ravel()
+
+
+def fit_ordinary(problem: Problem) -> Estimate:
+    start, solver = starting_point(problem), problem.options.solver or Newton()
+    solution, recession = maximize_likelihood(
+        start.loss, start.beta, start.hessian, solver.max_iter
+    )
+    return summarize(problem, start, solution, recession)
+
+
+def summarize(
+    problem: Problem, start: Start, solution: Solution, recession: Recession | None = None
+) -> Estimate:
+    """A solution in the design's columns, with its covariance."""
+    coordinates, aliases = start.conditioned.coordinates, start.conditioned.aliases
+    optimum = _optimum(start, solution, recession)
+    return Estimate(
+        theta=coordinates.in_design(optimum.beta).reshape(problem.family.vectors, -1),
+        loss=solution.point.value,
+        converged=solution.converged,
+        history=np.array(solution.history) / problem.class_weights.sum(),
+        cov_root=covariance_root(problem, optimum),
+        aliases=aliases if aliases.size else None,
+        separation=None if recession is None else describe(recession, coordinates),
+        optimum=optimum,
+    )
+
+
+def _optimum(start: Start, solution: Solution, recession: Recession | None) -> Optimum:
+    hessian, factor = solution.point.hessian, solution.step.factor
+    free = np.ones(start.loss.size, dtype=bool) if recession is None else recession.free
+    if hessian is None or factor is None:  # the solver stopped early, between Hessians
+        hessian = start.loss.at(solution.beta, hessian=True).hessian
+        assert hessian is not None
+        factor = cholesky(hessian[np.ix_(free, free)])
+    root = factor.inverse_root()
+    if recession is not None:
+        root, held = np.zeros((len(free), len(root))), root
+        root[free] = held
+    direction = None if recession is None else recession.direction
+    return Optimum(
+        start.loss, start.conditioned.coordinates, solution.beta, hessian, root, direction
+    )

@@ -1,0 +1,226 @@
+"""Everything that a solver needs: the rows used, what was learnt from them, and their blocks."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.likelihood import Binomial, Family, Multinomial
+from glmlr.core.parts import LocalParts, Parts
+from glmlr.core.rows import Rows
+from glmlr.data.columns import Labels
+from glmlr.data.table import Table
+from glmlr.errors import InputError
+from glmlr.fitting.options import Options, Shrinkage
+from glmlr.fitting.outcome import Outcome, learn_outcome
+from glmlr.fitting.patterns import find_patterns
+from glmlr.fitting.sample import (
+    CLUSTER,
+    Census,
+    check_not_empty,
+    complete_rows,
+    frequency,
+    gaps,
+    product,
+    usable_rows,
+)
+from glmlr.formula.design import Design, learn
+from glmlr.formula.layout import Layout
+from glmlr.formula.parse import Formula
+
+# Where a table of patterns keeps their summed weights.
+_WEIGHT = "(weight)"
+
+
+def family_of(outcome: Outcome, options: Options) -> Family:
+    """A penalty identifies all the classes' vectors; otherwise the reference's is zero."""
+    if options.family == "binomial":
+        return Binomial()
+    penalized = isinstance(options.penalty, Shrinkage)
+    return Multinomial(len(outcome.classes), None if penalized else outcome.reference)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns usable rows of a table into the solver's `Rows`. It holds no data itself."""
+
+    layout: Layout
+    outcome: Outcome
+    options: Options
+    weight_scale: float = 1.0  # makes sampling weights average 1
+
+    def weight(self, table: Table) -> Array:
+        if _WEIGHT in table.stored:
+            return table.numbers(_WEIGHT)
+        options = self.options
+        weight = product(table, options.weights, options.sampling_weights, options.trials)
+        return weight if self.weight_scale == 1 else weight * self.weight_scale
+
+    def rows(self, table: Table) -> Rows:
+        options = self.options
+        cluster = table[CLUSTER] if CLUSTER in table.stored else None
+        return Rows(
+            self.layout.block(table),
+            self.outcome.values(table),
+            self.weight(table),
+            None if options.offset is None else table.numbers(options.offset),
+            frequency(table, options),
+            cluster.codes if isinstance(cluster, Labels) else None,
+        )
+
+    def blocks(self, tables: Parts[Table]) -> Parts[Rows]:
+        most = self.layout.block_rows
+        return tables.split(lambda table: table.split(most)).map(self.rows)
+
+    def collapse(self, table: Table) -> Table:
+        """A row for each pattern of values, carrying the weight of all its repeats."""
+        formula, options = self.layout.design.formula, self.options
+        names = [*formula.variables, *formula.outcome.variables, options.trials, options.offset]
+        found = find_patterns(table, [name for name in names if name is not None])
+        if found is None:
+            return table
+        pattern, example = found
+        return table.take(example).assign({_WEIGHT: np.bincount(pattern, self.weight(table))})
+
+
+@dataclass(frozen=True)
+class Problem:
+    encoder: Encoder
+    census: Census
+    given: Parts[Table]  # every row
+    used: Parts[Table]  # the complete rows with weight
+    preview: Table  # the rows used; if those are not in memory, a seeded sample of them
+
+    @property
+    def design(self) -> Design:
+        return self.encoder.layout.design
+
+    @property
+    def options(self) -> Options:
+        return self.encoder.options
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.used, LocalParts)
+
+    @cached_property
+    def family(self) -> Family:
+        return family_of(self.encoder.outcome, self.options)
+
+    @cached_property
+    def _collapsed(self) -> tuple[Parts[Table], int]:
+        tables = self.used.map(self.encoder.collapse)
+        return tables, tables.sum(len)
+
+    @property
+    def n_patterns(self) -> int:
+        return self._collapsed[1]
+
+    @cached_property
+    def patterns(self) -> Parts[Rows]:
+        """Blocks with repeated rows merged. They give the loss and its derivatives, no more."""
+        return self.encoder.blocks(self._collapsed[0])
+
+    @cached_property
+    def rows(self) -> Parts[Rows]:
+        """Blocks of the user's own rows, in order."""
+        merged = self.n_patterns < self.census.n_rows
+        return self.encoder.blocks(self.used) if merged else self.patterns
+
+    @cached_property
+    def class_weights(self) -> Array:
+        """The total weight of each class."""
+        family = self.family
+        return self.patterns.sum(lambda rows: family.totals(rows.y, rows.weight))
+
+
+def prepare(formula: Formula, given: Table, options: Options) -> Problem:
+    """The problem for a table in memory."""
+    used, census = usable_rows(given, options)
+    check_not_empty(census, options)
+    parts = LocalParts([used])
+    outcome = learn_outcome(formula, parts, used, options)
+    design = learn(formula, used, frequency(used, options), options.namespace)
+    return assemble(design, outcome, options, census, LocalParts([given]), parts, used)
+
+
+def assemble(
+    design: Design,
+    outcome: Outcome,
+    options: Options,
+    census: Census,
+    given: Parts[Table],
+    used: Parts[Table],
+    preview: Table,
+) -> Problem:
+    """The problem for rows held anywhere, once the design and the outcome are learnt."""
+    encoder = Encoder(Layout.for_fitting(design, preview), outcome, options)
+    if options.sampling_weights is not None:
+        total = used.sum(
+            lambda rows: product(rows, options.weights, options.sampling_weights).sum()
+        )
+        encoder = replace(encoder, weight_scale=census.n_obs / float(total))
+    class_counts = used.sum(lambda table: _class_counts(table, outcome, options))
+    if not class_counts.all():
+        share = "zero" if class_counts[0] else f"equal to {options.trials!r}"
+        raise InputError(
+            f"the outcome {outcome.name!r} is {share} in every row used, so there is nothing to "
+            "model."
+        )
+    counted = replace(
+        census,
+        class_counts=tuple(np.rint(class_counts).tolist()),
+        missing_class_counts=_count_missing(given, census, outcome, options),
+        n_clusters=_count_clusters(used, options),
+    )
+    return Problem(encoder, counted, given, used, preview)
+
+
+def _class_counts(table: Table, outcome: Outcome, options: Options) -> Array:
+    """Units in each class, among rows whose outcome is valid."""
+    if options.trials is not None:
+        units = product(table, options.weights, options.trials)
+        return Binomial().totals(outcome.values(table), units)
+    codes, frequencies = outcome.codes(table), frequency(table, options)
+    members = (codes == code for code in range(len(outcome.classes)))
+    if frequencies is None:
+        return np.array([np.count_nonzero(member) for member in members], dtype=float)
+    return np.array([frequencies @ member for member in members])
+
+
+def _count_missing(
+    given: Parts[Table], census: Census, outcome: Outcome, options: Options
+) -> dict[str, tuple[float, ...]]:
+    """The outcomes of the rows that lack each column, which show whether dropping them biases."""
+    if not census.missing:
+        return {}
+    needed = [*outcome.formula.outcome.variables, *filter(None, [options.weights, options.trials])]
+
+    def count(table: Table) -> Array:
+        counts = np.zeros((len(census.missing), len(outcome.classes)))
+        for place, name in enumerate(census.missing):
+            for gap in gaps(table, [name if name in table.stored else CLUSTER]).values():
+                lacking = table.take(gap)
+                known = complete_rows(lacking, gaps(lacking, needed).values())
+                counts[place] = _class_counts(known, outcome, options)
+        return counts
+
+    return dict(zip(census.missing, map(tuple, np.rint(given.sum(count)).tolist()), strict=True))
+
+
+def _count_clusters(used: Parts[Table], options: Options) -> int | None:
+    if options.cluster is None:
+        return None
+
+    def sizes(table: Table) -> Array:
+        clusters = table[CLUSTER]
+        assert isinstance(clusters, Labels)
+        return np.bincount(clusters.codes, minlength=len(clusters.levels)).astype(float)
+
+    count = int(np.count_nonzero(used.sum(sizes)))
+    if count < 2:
+        raise InputError(
+            f"the rows used all lie in one cluster of {options.cluster!r}. At least two are needed."
+        )
+    return count

@@ -1,0 +1,197 @@
+"""From a learnt design to blocks: which columns stay factor codes, and which are dense."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Codes, Matrix, from_entries
+from glmlr.core.block import Block, Coded
+from glmlr.core.coordinates import Coordinates
+from glmlr.data.table import Table
+from glmlr.formula.design import Design, Piece
+
+# Small factors share one code for their joint cells, up to this many, which saves passes.
+_JOINT_CELLS = 128
+# In a matrix this small, dummies cost less than the calls that would avoid them.
+_SMALL_MATRIX = 50_000
+# An interaction of a factor and a number with this few columns is cheaper dense.
+_FEW_COLUMNS = 2
+# A block's dense part stays within the processor's cache, at about 8 MB.
+_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 1_000_000, 2_000, 32_000
+# Centring need only be rough, so the median of this many rows will do.
+_CENTRING_ROWS = 51
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Pieces that share a code for the cells of some factors."""
+
+    factors: tuple[str, ...]
+    pieces: tuple[Piece, ...]
+
+    @property
+    def partners(self) -> list[tuple[str, ...]]:
+        """The distinct products of numeric factors that multiply the cells."""
+        return list(dict.fromkeys(map(_numeric, self.pieces)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The design's matrix, less `centres`, is a block times `basis`."""
+
+    design: Design
+    dummies: bool = False  # whether factors, too, are dense columns
+    centres: Array | None = None  # one for each dense column
+
+    @classmethod
+    def for_fitting(cls, design: Design, table: Table) -> "Layout":
+        """A layout that suits these rows, centred if there is an intercept to absorb the shift."""
+        layout = cls(design, dummies=len(table) * len(design.columns) <= _SMALL_MATRIX)
+        if not design.formula.intercept:
+            return layout
+        spread = table.take(slice(None, None, -(-len(table) // _CENTRING_ROWS)))
+        # A median leaves the zeros of a sparse column exact, and ignores outliers.
+        centres = np.sort(layout.block(spread).dense, axis=1)[:, len(spread) // 2].copy()
+        centres[0] = 0.0
+        return replace(layout, centres=centres)
+
+    def _is_dense(self, piece: Piece) -> bool:
+        columns = math.prod(contrast.shape[1] for contrast in piece.contrasts.values())
+        few = len(piece.factors) > len(piece.contrasts) and columns <= _FEW_COLUMNS
+        return self.dummies or not piece.contrasts or few
+
+    @cached_property
+    def _dense(self) -> list[Piece]:
+        return [piece for piece in self.design.pieces if self._is_dense(piece)]
+
+    @cached_property
+    def _dense_columns(self) -> Codes:
+        """The design column of each dense column."""
+        ranges = (range(piece.start, piece.start + piece.width) for piece in self._dense)
+        return np.array([column for columns in ranges for column in columns], dtype=np.intp)
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        coded = [piece for piece in self.design.pieces if not self._is_dense(piece)]
+        groups: list[_Group] = []
+        for piece in sorted(coded, key=lambda piece: -self._cells(tuple(piece.contrasts))):
+            for place, group in enumerate(groups):
+                factors = tuple(dict.fromkeys([*group.factors, *piece.contrasts]))
+                if factors == group.factors or self._cells(factors) <= _JOINT_CELLS:
+                    groups[place] = _Group(factors, (*group.pieces, piece))
+                    break
+            else:
+                groups.append(_Group(tuple(piece.contrasts), (piece,)))
+        return groups
+
+    def _sizes(self, factors: Sequence[str]) -> list[int]:
+        return [len(self.design.factors[name].levels or ()) for name in factors]
+
+    def _cells(self, factors: Sequence[str]) -> int:
+        return math.prod(self._sizes(factors))
+
+    def _width(self, numeric: Sequence[str]) -> int:
+        return math.prod(self.design.factors[name].width for name in numeric)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows a block should hold."""
+        rows = _BLOCK_ENTRIES // max(len(self._dense_columns), 1)
+        return min(max(rows, _LEAST_ROWS), _MOST_ROWS)
+
+    def block(self, table: Table) -> Block:
+        return self.assemble(self.design.evaluate(table), len(table))
+
+    def assemble(self, values: Mapping[str, np.ndarray], count: int) -> Block:
+        """A block of `count` rows from the values of the design's factors."""
+        dense, start = np.empty((len(self._dense_columns), count)), 0
+        centres = np.zeros((len(dense), 1)) if self.centres is None else self.centres[:, None]
+        for piece in self._dense:
+            factors = [
+                piece.contrasts[name].T.take(values[name], axis=1)
+                if name in piece.contrasts
+                else values[name]
+                for name in piece.factors
+            ]
+            columns = slice(start, start := start + piece.width)
+            np.subtract(_products(factors) if factors else 1.0, centres[columns], dense[columns])
+        return Block(dense, tuple(self._coded(group, values) for group in self._groups))
+
+    def _coded(self, group: _Group, values: Mapping[str, np.ndarray]) -> Coded:
+        cells = self._cells(group.factors)
+        codes = values[group.factors[0]].astype(np.min_scalar_type(cells), copy=False)
+        for name, size in zip(group.factors[1:], self._sizes(group.factors[1:]), strict=True):
+            codes = codes * size + values[name].astype(codes.dtype)
+        partners: list[Array | None] = []
+        for names in group.partners:
+            if names:
+                partners.extend(np.atleast_2d(_products([values[name] for name in names])).copy())
+            else:
+                partners.append(None)
+        return Coded(codes, cells, tuple(partners))
+
+    @cached_property
+    def basis(self) -> Matrix:
+        """Block columns × design columns: the contrasts, applied to small results only."""
+        entries, start = [], 0
+        for group in self._groups:
+            for names in group.partners:
+                pieces = [piece for piece in group.pieces if _numeric(piece) == names]
+                entries += [self._entries(piece, group.factors, start) for piece in pieces]
+                start += self._cells(group.factors) * self._width(names)
+        count = len(self._dense_columns)
+        entries.append((start + np.arange(count), self._dense_columns, np.ones(count)))
+        rows, columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
+        return from_entries(rows, columns, values, (start + count, len(self.design.columns)))
+
+    def _entries(
+        self, piece: Piece, coded: Sequence[str], start: int
+    ) -> tuple[Codes, Codes, Array]:
+        """A coded piece's entries in `basis`: the Kronecker product of its factors' codings."""
+        cells = self._cells(coded)
+        levels = np.unravel_index(np.arange(cells), self._sizes(coded))
+        rows, columns, values = np.arange(cells), np.zeros(cells, dtype=np.intp), np.ones(cells)
+        row_stride, column_stride = cells, 1
+        for name in piece.factors:
+            if name in piece.contrasts:
+                coding = piece.contrasts[name][levels[coded.index(name)][rows % cells]]
+            else:
+                coding = np.ones((len(rows), self.design.factors[name].width))
+            at, place = np.nonzero(coding)
+            rows, values = rows[at], values[at] * coding[at, place]
+            columns = columns[at] + column_stride * place
+            column_stride *= coding.shape[1]
+            if name not in piece.contrasts:
+                rows += row_stride * place
+                row_stride *= coding.shape[1]
+        return start + rows, piece.start + columns, values
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        """A solver column for each design column. The intercept gives back what centring took."""
+        size = len(self.design.columns)
+        rows = columns = np.arange(size)
+        values = np.ones(size)
+        if self.centres is not None:
+            rows = np.concatenate([rows, np.zeros_like(self._dense_columns[1:])])
+            columns = np.concatenate([columns, self._dense_columns[1:]])
+            values = np.concatenate([values, -self.centres[1:]])
+        to_design = from_entries(rows, columns, values, (size, size))
+        return Coordinates(self.basis, to_design, np.arange(size))
+
+
+def _numeric(piece: Piece) -> tuple[str, ...]:
+    return tuple(name for name in piece.factors if name not in piece.contrasts)
+
+
+def _products(factors: Sequence[Array]) -> Array:
+    """Every product of one column from each factor, the first factor varying fastest."""
+
+    def outer(left: Array, right: Array) -> Array:
+        products = np.atleast_2d(right)[:, None] * np.atleast_2d(left)
+        return products.reshape(products.shape[0] * products.shape[1], -1)
+
+    return reduce(outer, factors)

@@ -1,0 +1,97 @@
+"""A fit's probabilities and log-odds for complete rows, as arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Mask
+from glmlr.core.block import Block
+from glmlr.core.cone import TIE
+from glmlr.core.likelihood import Family, behind
+from glmlr.data.table import Table
+from glmlr.fitting.fit import Fit
+from glmlr.formula.layout import Layout
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Some rows under a fit. Every array has a row for each class and a column for each row."""
+
+    family: Family
+    x: Block
+    linear: Array  # the finite log-odds, with a row for each coefficient vector
+    excluded: Mask | None  # where separation makes the probability exactly zero
+
+    @cached_property
+    def probabilities(self) -> Array:
+        return self.family.probabilities(self.linear, self.excluded)
+
+    def log_odds(self, reference: int) -> Array:
+        """Of each class against the reference: ±inf under separation, NaN if both are ruled out."""
+        scores = self.family.scores(self.linear)
+        if self.excluded is not None:
+            scores[self.excluded] = -np.inf
+        with np.errstate(invalid="ignore"):
+            log_odds = scores - scores[reference]
+        log_odds[reference] = 0.0
+        return log_odds
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """What prediction needs of a fit, worked out once. It holds none of the fitted rows."""
+
+    fit: Fit
+    layout: Layout
+    family: Family
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Scorer":
+        estimate = replace(fit.estimate, optimum=None)
+        light = replace(fit, problem=None, estimate=estimate, summaries={})
+        return cls(light, Layout(fit.design), fit.family)
+
+    @property
+    def needs(self) -> list[str]:
+        """The columns that a prediction reads."""
+        offset = [] if self.fit.options.offset is None else [self.fit.options.offset]
+        return list(dict.fromkeys([*self.fit.design.formula.variables, *offset]))
+
+    def in_blocks(self, vectors: Array) -> Array:
+        """Vectors over the design's columns, as multipliers of a block's: one for each row."""
+        return np.ascontiguousarray((self.layout.basis @ vectors.T).T)
+
+    @cached_property
+    def _theta(self) -> Array:
+        return self.in_blocks(self.fit.estimate.theta)
+
+    @cached_property
+    def _direction(self) -> Array | None:
+        separation, shape = self.fit.estimate.separation, self.fit.estimate.theta.shape
+        return None if separation is None else self.in_blocks(separation.direction.reshape(shape))
+
+    @cached_property
+    def _cov_roots(self) -> list[Array]:
+        root = self.fit.estimate.cov_root
+        assert root is not None
+        return [self.in_blocks(part.T) for part in np.split(root, self.family.vectors)]
+
+    def score(self, table: Table, x: Block | None = None) -> Scores:
+        """The offset applies, and after Firth's method so does the refitted intercept."""
+        x, offset = self.layout.block(table) if x is None else x, self.fit.options.offset
+        linear = x.times(self._theta)
+        if offset is not None:
+            linear += table.numbers(offset)
+        if self.fit.estimate.intercept_shift:
+            linear += self.fit.estimate.intercept_shift
+        if self._direction is None:
+            return Scores(self.family, x, linear, None)
+        excluded = behind(self.family.scores(x.times(self._direction)), TIE)
+        return Scores(self.family, x, linear, excluded)
+
+    def std_errors(self, scores: Scores, mixtures: Array) -> Array:
+        """Of Σₖ mixture[k] · score[k] in each row, for each mixture (classes × rows) given."""
+        moves = np.stack([scores.x.times(root) for root in self._cov_roots])
+        slopes = self.family.coding.T @ mixtures
+        return np.array([np.linalg.norm((moves * s[:, None]).sum(axis=0), axis=0) for s in slopes])

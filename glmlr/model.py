@@ -1,0 +1,399 @@
+"""The fitted model that users hold: a thin front over a `Fit`.
+
+Each method imports what it needs, so that a fit never waits for statsmodels or matplotlib.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.data.columns import Level
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.notices import column_names
+from glmlr.fitting.options import Firth, Shrinkage
+from glmlr.inference.combinations import coefficient_index, coefficients
+from glmlr.inference.prediction import Request, predict, read_table
+from glmlr.inference.scorer import Scorer
+
+if TYPE_CHECKING:
+    from glmlr.crosscheck import Crosscheck
+    from glmlr.evaluation.performance import Evaluation
+    from glmlr.evaluation.validation import Validation
+    from glmlr.inference.diagnostics import Diagnostics
+    from glmlr.report.plots import Plots
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """A fitted logistic regression, from `glmlr.fit`, `glmlr.stepwise` or `glmlr.load`.
+
+    Examples
+    --------
+    >>> import glmlr
+    >>> model = glmlr.fit("low ~ age + smoke + C(race)", "data/birthwt.csv")
+    >>> model.terms, model.event, model.n_rows
+    (['C(race)', 'age', 'smoke'], 1, 189)
+    """
+
+    _fit: Fit
+
+    @property
+    def formula(self) -> str:
+        return self._fit.design.formula.text
+
+    @property
+    def terms(self) -> list[str]:
+        """patsy's term names, without the intercept."""
+        return list(self._fit.design.terms)
+
+    @property
+    def classes(self) -> list[Level]:
+        """The outcome's labels: for two classes, the non-event and then the event."""
+        return list(self._fit.outcome.classes)
+
+    @property
+    def event(self) -> Level | None:
+        """The label that counts as 1, or None for a multinomial fit."""
+        return None if self._fit.multinomial else self.classes[1]
+
+    @property
+    def reference(self) -> Level:
+        """The class that odds are taken against."""
+        return self.classes[self._fit.outcome.reference]
+
+    @property
+    def penalty(self) -> Shrinkage | Firth | None:
+        """The penalty, with the `lam` that was given or chosen."""
+        return self._fit.penalty
+
+    @property
+    def coef(self) -> pd.Series | pd.DataFrame:
+        """Coefficients on the log-odds scale; for a multinomial fit, a column for each class."""
+        return self._by_column(self._fit.coefficients, "coef")
+
+    @property
+    def se(self) -> pd.Series | pd.DataFrame:
+        """Standard errors, NaN for coefficients that are aliased, infinite or shrunken."""
+        return self._by_column(self._fit.std_errors, "se")
+
+    def _by_column(self, values: Array, name: str) -> pd.Series | pd.DataFrame:
+        columns = pd.Index(self._fit.design.columns)
+        if self._fit.multinomial:
+            return pd.DataFrame(values.T, columns, list(self._fit.vector_classes))
+        return pd.Series(values[0], columns, name=name)
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance of the coefficients."""
+        root, index = self._fit.cov_root, coefficient_index(self._fit)
+        return pd.DataFrame(root @ root.T, index, index)
+
+    @property
+    def n_rows(self) -> int:
+        """Complete rows with positive weight."""
+        return self._fit.census.n_rows
+
+    @property
+    def n_obs(self) -> int:
+        """The sum of the frequency weights, or else `n_rows`."""
+        return self._fit.census.n_obs
+
+    @property
+    def loglik(self) -> float:
+        return self._fit.loglik
+
+    @property
+    def deviance(self) -> float:
+        return self._fit.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        return self._fit.null_deviance
+
+    @property
+    def aic(self) -> float:
+        return self._fit.criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        return self._fit.criterion("bic")
+
+    @property
+    def converged(self) -> bool:
+        return self._fit.estimate.converged
+
+    @property
+    def history(self) -> Array:
+        """The objective J at each iteration, from the start on."""
+        return self._fit.estimate.history.copy()
+
+    @property
+    def cv_curve(self) -> pd.DataFrame | None:
+        """If cross-validation chose λ: the held-out loss and the effects kept at each λ."""
+        curve = self._fit.estimate.curve
+        if curve is None:
+            return None
+        columns = {"loss": curve.loss, "std_error": curve.std_error, "nonzero": curve.nonzero}
+        return pd.DataFrame(columns, pd.Index(curve.lams, name="lam"))
+
+    @property
+    def aliased(self) -> list[str]:
+        """Columns left out as combinations of earlier ones."""
+        return column_names(self._fit, self._fit.aliased)
+
+    @property
+    def separated(self) -> list[str]:
+        """Columns with no finite estimate."""
+        return column_names(self._fit, np.any(self._fit.infinite, axis=0))
+
+    def coefficients(self, level: float = 0.95, ci: str | None = None) -> pd.DataFrame:
+        """Estimates with errors, tests and limits. `ci` is "wald" or "profile" (Firth's default).
+
+        Examples
+        --------
+        >>> model.coefficients().loc["smoke", ["conf_low", "conf_high"]].round(3).tolist()
+        [0.372, 1.83]
+        """
+        return coefficients(self._fit, level, ci)
+
+    def odds_ratio(
+        self,
+        variable: str,
+        start: Any,
+        end: Any,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        ci: str | None = None,
+    ) -> pd.Series | pd.DataFrame:
+        """The odds with `variable` at `end` over the odds at `start`, through any term it is in.
+
+        Variables not in `at` sit at their median or commonest level. A multinomial fit gives a
+        row for each class against the reference.
+
+        Examples
+        --------
+        >>> model.odds_ratio("smoke", 0, 1).round(2).tolist()
+        [3.01, 1.45, 6.23, 0.0]
+        """
+        from glmlr.inference.odds import odds_ratio
+
+        return odds_ratio(self._fit, variable, start, end, at, level, ci)
+
+    def odds_ratios(
+        self,
+        per: Mapping[str, float] | None = None,
+        at: Mapping[str, Any] | None = None,
+        crude: bool = False,
+        level: float = 0.95,
+        ci: str | None = None,
+    ) -> pd.DataFrame:
+        """The table for a paper: odds ratios by variable, with reference rows, counts and limits.
+
+        `per` gives units, `at` the values of interacting variables, and `crude` adds each
+        variable's unadjusted ratio on the same rows.
+
+        Examples
+        --------
+        >>> model.odds_ratios(per={"age": 10}).loc["age", "estimate"].round(2).tolist()
+        [0.71]
+        """
+        from glmlr.inference.odds import odds_ratios
+
+        return odds_ratios(self._fit, per, at, crude, level, ci)
+
+    def explain(
+        self,
+        per: Mapping[str, float] | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        ci: str | None = None,
+    ) -> str:
+        """Each effect in sentences: on the log-odds, the odds and the probability.
+
+        Examples
+        --------
+        >>> "multiplies the odds by 3.01 (95% CI 1.45 to 6.23)" in model.explain()
+        True
+        """
+        from glmlr.report.sentences import explain
+
+        return explain(self._fit, per, at, level, ci)
+
+    def anova(self) -> pd.DataFrame:
+        """Type II tests of whole terms: likelihood ratio, or Wald under a robust covariance.
+
+        Examples
+        --------
+        >>> print(model.anova().loc["C(race)", "df"])
+        2
+        """
+        from glmlr.inference.anova import anova
+
+        return anova(self._fit)
+
+    def marginal_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Average effects on the probability, with delta-method errors.
+
+        Examples
+        --------
+        >>> model.marginal_effects().index.tolist()
+        ['age', 'smoke', 'race[T.2]', 'race[T.3]']
+        """
+        from glmlr.inference.margins import marginal_effects
+
+        return marginal_effects(self._fit, level)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer.of(self._fit)
+
+    def predict(
+        self,
+        data: Any = None,
+        kind: str = "probability",
+        threshold: float = 0.5,
+        level: float | None = None,
+        unseen: str = "raise",
+    ) -> pd.Series | pd.DataFrame:
+        """Predict for new data, or for the data that were given to `fit`.
+
+        `kind` is "probability", "log_odds" or "class" (the event where p ≥ `threshold`). With
+        `level`, limits come too. An incomplete row gives NaN, and so does a level that the fit
+        never saw if `unseen` is "missing".
+
+        Examples
+        --------
+        >>> model.predict({"age": [23, 23], "smoke": [0, 1], "race": [1, 1]}).round(2).tolist()
+        [0.14, 0.33]
+        """
+        request = Request(kind, threshold, level, unseen)
+        if data is not None:
+            return predict(self._scorer, read_table(self._scorer, data), request)
+        # A level that is unseen here belongs to rows that the fit dropped.
+        request, given = replace(request, unseen="missing"), self._fit.rows_for("predict()").given
+        return pd.concat(given.each(lambda table: predict(self._scorer, table, request)))
+
+    def evaluate(
+        self, data: Any = None, threshold: float = 0.5, level: float = 0.95
+    ) -> "Evaluation":
+        """Discrimination, calibration and losses, on new data or (apparent) on the rows fitted.
+
+        Examples
+        --------
+        >>> print(round(model.evaluate().auc, 2))
+        0.66
+        """
+        from glmlr.evaluation.performance import evaluate
+
+        return evaluate(self._fit, data, threshold, level)
+
+    def validate(
+        self, method: str = "cv", resamples: int | None = None, seed: int = 0
+    ) -> "Validation":
+        """Performance on new rows, by cross-validation ("cv") or optimism correction ("bootstrap").
+
+        Everything learnt from the data, λ and stepwise terms included, is relearnt in each of the
+        `resamples` (by default 10 folds, or 200 bootstrap samples).
+
+        Examples
+        --------
+        >>> model.validate().auc < model.evaluate().auc
+        True
+        """
+        from glmlr.evaluation.validation import validate
+
+        return validate(self._fit, method, resamples, seed)
+
+    def diagnostics(self) -> "Diagnostics":
+        """Residuals, leverage, Cook's distance, collinearity and goodness of fit.
+
+        Examples
+        --------
+        >>> print(round(model.diagnostics().rows["leverage"].sum(), 6))
+        5.0
+        """
+        from glmlr.inference.diagnostics import diagnose
+
+        return diagnose(self._fit)
+
+    def crosscheck(self) -> "Crosscheck":
+        """Fit the same model in statsmodels, and set the two side by side.
+
+        Examples
+        --------
+        >>> model.crosscheck().verdict
+        'agrees'
+        """
+        from glmlr.crosscheck import crosscheck
+
+        return crosscheck(self._fit)
+
+    @property
+    def plot(self) -> "Plots":
+        """The plots. Each takes a matplotlib `ax`, or makes one, and returns it.
+
+        Examples
+        --------
+        >>> model.plot.forest().get_xscale()
+        'log'
+        """
+        from glmlr.report.plots import Plots
+
+        return Plots(self._fit)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        per: Mapping[str, float] | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        ci: str | None = None,
+        validation: "Validation | None" = None,
+        crosscheck: "Crosscheck | bool" = True,
+    ) -> Path:
+        """Write a report as .html, .md, .docx or (the tables) .xlsx. It holds no rows of data.
+
+        `labels` renames variables for readers, and `validation` is a result of `validate`.
+
+        Examples
+        --------
+        >>> model.report("study.md", labels={"smoke": "Smoked in pregnancy"}).name
+        'study.md'
+        """
+        from glmlr.report.study import Style, write_report
+
+        style = Style(title, labels, per, at, level, ci)
+        return write_report(self._fit, path, style, validation, crosscheck)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON for `glmlr.load`, without its rows.
+
+        The centres of `rbf` and `kernel` are kept, and may be rows of the data.
+
+        Examples
+        --------
+        >>> model.save("model.json")
+        """
+        from glmlr.storage import write_fit
+
+        write_fit(self._fit, path)
+
+    def __repr__(self) -> str:
+        from glmlr.report.summary import as_text
+
+        return as_text(self._fit)
+
+    def _repr_html_(self) -> str:
+        from glmlr.report.summary import as_html
+
+        return as_html(self._fit)
