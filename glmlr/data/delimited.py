@@ -3,6 +3,7 @@
 import csv
 import io
 import lzma
+import re
 import shutil
 import sys
 import tempfile
@@ -32,6 +33,7 @@ BLOCK_BYTES = 4 << 20
 _ENCODING_BYTES = 1 << 16
 _SNIFF_LINES, _SNIFF_CHARACTERS = 12, 5_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, as cp1252 fits most bytes
+_SEPARATORS = ",;\t|"
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -213,10 +215,9 @@ def _encoding(file: File, path: Path) -> str:
 
 
 def _separator(lines: list[str], names: Sequence[str]) -> str:
-    """The separator, judged from the first line that mentions the names, so past any title."""
-    mentions = (all(name.casefold() in line.casefold() for name in names) for line in lines)
-    top = next((number for number, mentioned in enumerate(mentions) if mentioned), 0)
+    """The separator, judged from the line that looks like the header, so past any title."""
+    top = header_row([re.split(f'[{_SEPARATORS}"]', line) for line in lines], names)
     sample = [line.rstrip("\r\n") for line in lines[top:] if line.strip()][:_SNIFF_LINES]
     enough = np.searchsorted(np.cumsum([len(line) for line in sample]), _SNIFF_CHARACTERS) + 2
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample[:enough]), delimiters=list(",;\t|"))
+    dialect = clevercsv.Sniffer().sniff("\n".join(sample[:enough]), delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ","  # a single column has none

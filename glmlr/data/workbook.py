@@ -17,12 +17,13 @@ def grids(
     file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
 ) -> Iterator[Grid]:
     """The sheet, whole. Its cells become text, as a column may mix numbers with typed ones."""
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         sheets = book.sheet_names
         sheet = sheets[0] if file.sheet is None else str(file.sheet)
         if sheet not in sheets:
             raise InputError(f"there is no sheet {sheet!r} in {file}. {suggestion(sheet, sheets)}")
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, preserve_errors=True)
+        loaded = book.get_sheet_by_name(sheet, load_merged_cells=False)
+        rows = loaded.to_python(skip_empty_area=False, preserve_errors=True)
     head = [[_written(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]] or [[]]
     top = header_row(head, names)
     try:

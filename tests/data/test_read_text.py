@@ -261,3 +261,8 @@ def test_a_later_chunk_is_never_read_another_way(saved, monkeypatch, late):
     path = saved("y,x\n" + f"0,{early}\n" * 300 + f"1,{late}\n" * 300)
     with pytest.raises(InputError, match="row 302"):
         list(read_chunks(path, ["x"]))
+
+
+def test_a_title_that_mentions_a_column_does_not_set_the_separator(saved):
+    path = saved("Study of y, 2024\n\ny\ta, b\n0\t19,6\n1\t20,33\n")
+    assert read(path, ["y"])["y"].tolist() == [0, 1]
