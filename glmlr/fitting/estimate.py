@@ -1,5 +1,6 @@
 """From a formula, data and options to a `Fit`."""
 
+import time
 from typing import Any
 
 from glmlr.core.parts import single_threaded_blas
@@ -22,10 +23,9 @@ def load(text: str, data: Any, options: Options) -> tuple[Formula, Table]:
             f'the formula must be text such as "y ~ x", not {type(text).__name__}. '
             "The formula comes first and the data second."
         )
-    reserved, namespace = list(options.columns.values()), options.namespace or {}
-    names, everything = mentioned_names(text)
-    wanted = [name for name in names if name not in namespace]
-    frame = read(data, list(dict.fromkeys(wanted + reserved)), everything=everything)
+    reserved = list(options.columns.values())
+    names, everything = mentioned_names(text, options.namespace or ())
+    frame = read(data, list(dict.fromkeys([*names, *reserved])), everything=everything)
     formula = parse(text, frame.columns.tolist(), reserved, options.namespace)
     return formula, to_table(frame, formula, options)
 
@@ -36,15 +36,10 @@ def pose(text: str, data: Any, options: Options) -> Problem:
 
 @single_threaded_blas()
 def solve(problem: Problem) -> Fit:
-    return Fit(
-        problem.design,
-        problem.encoder.outcome,
-        problem.options,
-        problem.census,
-        _estimate(problem),
-        baseline(problem),
-        problem=problem,
-    )
+    started = time.perf_counter()
+    learnt = problem.design, problem.encoder.outcome, problem.options, problem.census
+    estimate, null = _estimate(problem), baseline(problem)
+    return Fit(*learnt, estimate, null, seconds=time.perf_counter() - started, problem=problem)
 
 
 def _estimate(problem: Problem) -> Estimate:

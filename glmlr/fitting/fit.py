@@ -84,6 +84,7 @@ class Fit:
     estimate: Estimate
     baseline: Baseline
     selection: tuple[str, str] | None = None  # after stepwise: the criterion and the full formula
+    seconds: float = math.nan  # how long the solver took; not saved
     problem: Problem | None = field(default=None, repr=False)  # a loaded model has none
     # Summaries of the original variables, filled on first use and saved with the model.
     summaries: Mapping[str, Any] = field(default_factory=dict, repr=False)
