@@ -1,0 +1,136 @@
+"""What a fit predicted for some rows, beside what happened in them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array, Codes
+from glmlr.core.parts import LocalParts
+from glmlr.data.columns import Labels
+from glmlr.data.sources import read
+from glmlr.data.table import Table
+from glmlr.errors import InputError, listing
+from glmlr.fitting.problem import Encoder
+from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, frequency, to_table, usable_rows
+from glmlr.inference.prediction import text_variables
+from glmlr.inference.scorer import Scorer, Scores
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Rows run along the last axis."""
+
+    log_odds: Array  # of the event, or of each of many classes against the rest; ±inf if certain
+    y: np.ndarray  # the share of a row's trials that are events, or its class's code
+    weight: Array  # frequency × sampling weight × trials
+    frequency: Array | None = None
+    cluster: Codes | None = None
+
+    @property
+    def multinomial(self) -> bool:
+        return len(self.log_odds) > 1
+
+    def split_weight(self, place: int) -> tuple[Array, Array]:
+        """Each row's weight of events and of others, for one row of `log_odds`."""
+        events = self.weight * (self.y == place if self.multinomial else self.y)
+        return events, self.weight - events
+
+    def certain(self) -> tuple[int, int]:
+        """How many rows have a probability of exactly 0 or 1, and how many of those are wrong."""
+        wrong = np.zeros(len(self.y), dtype=bool)
+        for place, log_odds in enumerate(self.log_odds):
+            events, others = self.split_weight(place)
+            wrong |= (log_odds == -np.inf) & (events > 0) | (log_odds == np.inf) & (others > 0)
+        return int(np.isinf(self.log_odds).any(axis=0).sum()), int(wrong.sum())
+
+    def units_with(self, weight: Array) -> float:
+        """How many independent units (clusters, or else rows and their repeats) have some."""
+        if self.cluster is not None:
+            return float(np.count_nonzero(np.bincount(self.cluster, weight)))
+        return float(np.sum((weight > 0) * (1 if self.frequency is None else self.frequency)))
+
+    def design_variance(self, terms: Array) -> tuple[float, float]:
+        """The variance of a sum of the rows' terms whose mean is 0, and the number of units."""
+        units = self.units_with(self.weight)
+        if self.cluster is not None:
+            squares = np.bincount(self.cluster, terms) ** 2
+        else:
+            squares = terms**2 / (1 if self.frequency is None else self.frequency)
+        return float(squares.sum()) * units / (units - 1), units
+
+
+def new_rows(scorer: Scorer, data: Any) -> tuple[Table, Census]:
+    """The complete rows of new data that have weight. Their clusters may be unknown."""
+    formula, options = scorer.fit.design.formula, scorer.fit.options
+    plain = replace(options, cluster=None)
+    frame = _read(scorer, data)
+    table = to_table(frame, formula, options if options.cluster in frame.columns else plain)
+    # A row whose cluster is missing can still be scored.
+    known = {name: column for name, column in table.stored.items() if name != CLUSTER}
+    used, census = usable_rows(replace(table, stored=known), plain)
+    check_not_empty(census, plain)
+    return replace(used, stored=table.stored), census
+
+
+def _read(scorer: Scorer, data: Any) -> pd.DataFrame:
+    fit, text = scorer.fit, text_variables(scorer)
+    roles = fit.options.columns
+    needed = [*fit.design.formula.outcome.variables, *scorer.needs]
+    cluster = [roles.pop("cluster")] if "cluster" in roles else []
+    weights = [roles.pop(role) for role in ("weights", "sampling_weights") if role in roles]
+
+    def columns(*more: str) -> pd.DataFrame:
+        return read(data, list(dict.fromkeys([*needed, *roles.values(), *more])), text=text)
+
+    if cluster:
+        with suppress(InputError):
+            return columns(*weights, *cluster)
+    if weights:
+        with suppress(InputError):
+            return columns(*weights)
+    frame = columns()  # raises again, unless the fault lies in the weights
+    if weights:
+        raise InputError(
+            f"the model was fitted with weights, so the data need {listing(weights)} too. "
+            "If every row counts once, add it as a column of ones."
+        )
+    return frame
+
+
+def forecast(scorer: Scorer, table: Table) -> Forecasts:
+    """For complete rows that have weight."""
+    fit = scorer.fit
+    encoder = Encoder(scorer.layout, fit.outcome, fit.options)
+
+    def of_block(part: Table) -> Forecasts:
+        cluster = part[CLUSTER] if CLUSTER in part.stored else None
+        scores = scorer.score(part)
+        return Forecasts(
+            _against_the_rest(scores) if fit.multinomial else scores.log_odds(0)[1:],
+            fit.outcome.values(part),
+            encoder.weight(part),
+            frequency(part, fit.options),
+            cluster.codes if isinstance(cluster, Labels) else None,
+        )
+
+    return pooled(list(LocalParts(table.split(scorer.layout.block_rows)).each(of_block)))
+
+
+def _against_the_rest(scores: Scores) -> Array:
+    shares = scores.probabilities
+    # Summing the others keeps the precision that 1 − p loses near 1.
+    others = (1 - np.eye(len(shares))) @ shares
+    with np.errstate(divide="ignore"):
+        return np.log(shares) - np.log(others)
+
+
+def pooled(parts: Sequence[Forecasts]) -> Forecasts:
+    def joined(name: str) -> Any:
+        arrays = [getattr(part, name) for part in parts]
+        return None if arrays[0] is None else np.concatenate(arrays, axis=-1)
+
+    return Forecasts(*(joined(field.name) for field in fields(Forecasts)))

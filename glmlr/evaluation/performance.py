@@ -1,0 +1,296 @@
+"""Discrimination, calibration and losses of a fit on some rows."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.core.parts import single_threaded_blas
+from glmlr.data.columns import Level
+from glmlr.errors import InputError
+from glmlr.evaluation import calibration
+from glmlr.evaluation.forecasts import Forecasts, forecast, new_rows
+from glmlr.evaluation.ranking import Ranking
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.options import Options, check_number
+from glmlr.inference.scorer import Scorer
+
+# The headline measures by attribute, with their names for readers.
+LABELS = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "log_loss": "Log loss (cross-entropy)",
+    "zero_one_loss": "0/1 loss (error rate)",
+    "hinge_loss": "Hinge loss",
+    "exponential_loss": "Exponential loss",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+_FOR_MANY_CLASSES = ("auc", "brier", "log_loss", "zero_one_loss")
+_NO_LIMITS = (math.nan, math.nan)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """How well a fit predicts some rows. A measure is worked out when it is first read.
+
+    One that does not apply is NaN, and `notes` says why. Losses are means, by weight.
+
+    Examples
+    --------
+    >>> result = model.evaluate()
+    >>> round(result.brier, 3), result.confusion.loc[1, 1].tolist(), result.apparent
+    (0.199, 10, True)
+    """
+
+    _forecasts: Forecasts
+    _options: Options
+    classes: tuple[Level, ...]
+    apparent: bool = False  # whether these are the rows that were fitted
+    threshold: float = 0.5
+    level: float = 0.95
+    n_dropped: int = 0  # incomplete rows of new data
+
+    @property
+    def multinomial(self) -> bool:
+        return self._options.family == "multinomial"
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._forecasts.y)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The names of the headline measures that apply."""
+        return _FOR_MANY_CLASSES if self.multinomial else tuple(LABELS)
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """For the event, or for each of many classes against the rest."""
+        rows = self._forecasts
+        return [Ranking.of(odds, *rows.split_weight(k)) for k, odds in enumerate(rows.log_odds)]
+
+    @cached_property
+    def auc(self) -> float:
+        """The area under the ROC curve; for many classes, the mean of each against the rest."""
+        areas = [ranking.auc for ranking in self.rankings if ranking.pairs]
+        return sum(areas) / len(areas) if areas else math.nan
+
+    @property
+    def auc_ci(self) -> tuple[float, float]:
+        """DeLong's limits, or under clusters or sampling weights their design-based form."""
+        return self._auc_limits[0]
+
+    @cached_property
+    def _auc_limits(self) -> tuple[tuple[float, float], str]:
+        """The limits, and what a reader should know of them."""
+        from scipy.special import ndtri, stdtrit
+
+        ranking, rows, tail = self.rankings[0], self._forecasts, (1 + self.level) / 2
+        if self.multinomial or not ranking.pairs:
+            return _NO_LIMITS, ""
+        if obstacle := self._obstacle_to_limits():
+            return _NO_LIMITS, f"The AUC has no limits, because {obstacle}."
+        if self._independent:
+            reach, note = ndtri(tail) * math.sqrt(ranking.delong_variance()), ""
+        else:
+            variance, units = rows.design_variance(ranking.influence(*rows.split_weight(0)))
+            reach = stdtrit(units - 1, tail) * math.sqrt(variance)
+            design = "clusters" if rows.cluster is not None else "sampling weights"
+            note = f"The AUC's limits allow for the {design}, by linearisation."
+        return (max(float(self.auc - reach), 0.0), min(float(self.auc + reach), 1.0)), note
+
+    @property
+    def _independent(self) -> bool:
+        """Whether the weights count independent units."""
+        return self._options.cluster is None and self._options.sampling_weights is None
+
+    def _obstacle_to_limits(self) -> str:
+        ranking, cluster = self.rankings[0], self._forecasts.cluster
+        if self._options.cluster is not None and (cluster is None or cluster.min() < 0):
+            return f"the cluster column {self._options.cluster!r} is absent or incomplete"
+        if self._independent:
+            fewest = min(ranking.caught[-1], ranking.alarms[-1])
+        else:
+            fewest = min(map(self._forecasts.units_with, self._forecasts.split_weight(0)))
+        if fewest < 2:
+            return f"an outcome occurs in only one {'row' if cluster is None else 'cluster'}"
+        return "" if ranking.overlaps else "the outcomes do not overlap, so its variance reads as 0"
+
+    def _mean_loss(self, loss: Callable[[Array], Array]) -> float:
+        """Of a function of the margin: the log-odds, signed toward what happened."""
+        total = sum(ranking.loss(loss, of_events=True) for ranking in self.rankings)
+        if not self.multinomial:
+            total += self.rankings[0].loss(loss, of_events=False)
+        return total / self.rankings[0].total
+
+    @cached_property
+    def brier(self) -> float:
+        """The squared error of the probability; for many classes, summed over them."""
+        return sum(ranking.brier for ranking in self.rankings)
+
+    @cached_property
+    def log_loss(self) -> float:
+        """−log of the probability given to what happened."""
+        return self._mean_loss(lambda m: np.log1p(np.exp(-np.abs(m))) - np.minimum(m, 0))
+
+    @cached_property
+    def zero_one_loss(self) -> float:
+        """The share of rows put in the wrong class, at `threshold`."""
+        return float(1 - self._counts.trace() / self._counts.sum())
+
+    @cached_property
+    def hinge_loss(self) -> float:
+        """max(0, 1 − margin), the loss of a support vector machine."""
+        return math.nan if self.multinomial else self._mean_loss(lambda m: np.maximum(1 - m, 0))
+
+    @cached_property
+    def exponential_loss(self) -> float:
+        """exp(−margin), the loss of AdaBoost."""
+        with np.errstate(over="ignore"):
+            return math.nan if self.multinomial else self._mean_loss(lambda m: np.exp(-m))
+
+    @cached_property
+    def calibration_slope(self) -> float:
+        """1 if the predicted log-odds have the right spread, and less if they are too extreme."""
+        return math.nan if self.multinomial else calibration.slope(self.rankings[0])
+
+    @cached_property
+    def calibration_intercept(self) -> float:
+        """What must be added to the log-odds for the mean risk to match the share of events."""
+        return math.nan if self.multinomial else calibration.intercept(self.rankings[0])
+
+    @cached_property
+    def _counts(self) -> Array:
+        if not self.multinomial:
+            return self.rankings[0].confusion(self.threshold)
+        rows, size = self._forecasts, len(self.classes)
+        cells = rows.y.astype(np.intp) * size + rows.log_odds.argmax(axis=0)
+        return np.bincount(cells, rows.weight, size**2).astype(float).reshape(size, size)
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The weight of each observed class (rows) put in each class (columns)."""
+        whole = self._options.sampling_weights is None
+        counts = np.rint(self._counts).astype(np.int64) if whole else self._counts.copy()
+        labels = pd.Index(self.classes)
+        return pd.DataFrame(counts, labels.rename("observed"), labels.rename("predicted"))
+
+    def best_threshold(self, false_positive: float = 1, false_negative: float = 1) -> float:
+        """The threshold of least total cost on these rows, given the cost of each kind of error.
+
+        Examples
+        --------
+        >>> round(model.evaluate().best_threshold(false_negative=4), 2)
+        0.16
+        """
+        _require_two_classes(self.multinomial)
+        check_number("false_positive", false_positive, 0, ends=False)
+        check_number("false_negative", false_negative, 0, ends=False)
+        if not self.rankings[0].pairs:
+            raise InputError("choosing a threshold needs rows of both outcomes.")
+        return self.rankings[0].best_threshold(false_positive, false_negative)
+
+    @property
+    def roc(self) -> pd.DataFrame:
+        """`threshold`, `sensitivity` and `specificity` at up to 1,000 points (for each class)."""
+        return self._by_class(ranking.roc() for ranking in self.rankings)
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """By tenth of risk (for each class): `n`, `predicted`, and `observed` with its limits."""
+        from scipy.special import ndtri
+
+        critical = float(ndtri((1 + self.level) / 2)) if self._independent else math.nan
+        return self._by_class(calibration.groups(ranking, critical) for ranking in self.rankings)
+
+    def _by_class(self, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        if not self.multinomial:
+            return next(iter(tables))
+        return pd.concat(list(tables), keys=self.classes, names=["class", None])
+
+    @single_threaded_blas()
+    def table(self) -> pd.DataFrame:
+        """The headline measures: `estimate`, and for the AUC `conf_low` and `conf_high`."""
+        rows = [
+            (getattr(self, name), *(self.auc_ci if name == "auc" else _NO_LIMITS))
+            for name in self.measures
+        ]
+        return pd.DataFrame(rows, list(self.measures), ["estimate", "conf_low", "conf_high"])
+
+    @property
+    def n_certain(self) -> tuple[int, int]:
+        """Rows given a probability of exactly 0 or 1, and those among them where it was wrong."""
+        return self._forecasts.certain()
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was left out, and on any measure that is missing or infinite."""
+        ranked, (certain, wrong) = all(r.pairs for r in self.rankings), self.n_certain
+        binary = not self.multinomial
+        notes = [
+            (self.n_dropped, f"Incomplete rows left out: {self.n_dropped:,}."),
+            (self.multinomial, "The AUC is the mean over classes of each against the rest."),
+            (binary and not ranked, "Only one outcome occurs, so there is no AUC or calibration."),
+            (not binary and not ranked, "Classes that do not occur are left out of the AUC."),
+            (self._auc_limits[1], self._auc_limits[1]),
+            (certain, describe_certain(certain, wrong, binary)),
+            (
+                binary and ranked and math.isnan(self.calibration_slope),
+                "There is no calibration slope, because the risks are constant or the outcomes' "
+                "risks do not overlap.",
+            ),
+        ]
+        return [note for applies, note in notes if applies]
+
+    def __repr__(self) -> str:
+        kind = "Apparent performance, on the" if self.apparent else "Performance on"
+        rows = f"{self.n_rows:,} {'rows that were fitted' if self.apparent else 'new rows'}"
+        event = "" if self.multinomial else f" (event: {self.classes[1]!r})"
+        table = layout(self.table()[["estimate"]], header=False)
+        if not math.isnan(self.auc_ci[0]):
+            table[0] += "  ({:g}% CI {:.3f} to {:.3f})".format(100 * self.level, *self.auc_ci)
+        rule = "the likeliest class" if self.multinomial else f"p ≥ {self.threshold:g}"
+        confusion = [f"Confusion table, predicting by {rule}", self.confusion.round(1).to_string()]
+        paragraphs = [[f"{kind} {rows}{event}"], table, confusion, self.notes]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def describe_certain(certain: int, wrong: int, binary: bool) -> str:
+    left_out = " They are left out of the calibration slope and intercept." if binary else ""
+    cost = f" Of these, {wrong:,} turned out wrong, which makes the log loss infinite."
+    return (
+        f"Predictions that separation makes exactly 0 or 1: {certain:,}.{left_out}"
+        f"{cost if wrong else ''}"
+    )
+
+
+def layout(table: pd.DataFrame, header: bool = True) -> list[str]:
+    """A table of measures as lines of text."""
+    shown = table.rename(LABELS)
+    return shown.to_string(header=header, float_format="{:z.3f}".format, na_rep="–").splitlines()
+
+
+def _require_two_classes(multinomial: bool) -> None:
+    if multinomial:
+        raise InputError("a multinomial fit predicts the likeliest class, so it has no threshold.")
+
+
+def evaluate(fit: Fit, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Evaluation:
+    """On new data, or without any on the rows that were fitted."""
+    check_number("threshold", threshold, 0, 1)
+    check_number("level", level, 0, 1, ends=False)
+    _require_two_classes(fit.multinomial and threshold != 0.5)
+    scorer, dropped = Scorer.of(fit), 0
+    if data is None:
+        table = fit.rows_for("evaluate() without data", in_memory=True).preview
+    else:
+        table, census = new_rows(scorer, data)
+        dropped = census.n_given - census.n_rows - census.n_weightless
+    result = Evaluation(forecast(scorer, table), fit.options, fit.outcome.classes, data is None)
+    return replace(result, threshold=threshold, level=level, n_dropped=dropped)
