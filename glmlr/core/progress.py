@@ -1,0 +1,28 @@
+"""A progress bar for long runs, shown only to someone who is watching."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+# A run that ends sooner than this would only make a bar flicker.
+_DELAY_SECONDS = 1.0
+
+
+def track(iterable: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    """The items, with a bar on standard error if that is a terminal and they take long."""
+    items, started = iter(iterable), time.monotonic()
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    for done, item in enumerate(items, 1):
+        yield item
+        if watched and done < total and time.monotonic() - started > _DELAY_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            # Results on standard output must stay there, so the bar does not capture it.
+            with Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            ) as bar:
+                yield from bar.track(items, total, completed=done, description=description)
