@@ -118,7 +118,7 @@ class Evaluation:
             fewest = min(ranking.caught[-1], ranking.alarms[-1])
         else:
             fewest = min(map(self._forecasts.units_with, self._forecasts.split_weight(0)))
-        if fewest < 2:
+        if round(fewest) < 2:
             return f"an outcome occurs in only one {'row' if cluster is None else 'cluster'}"
         return "" if ranking.overlaps else "the outcomes do not overlap, so its variance reads as 0"
 
