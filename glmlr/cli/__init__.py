@@ -1,0 +1,56 @@
+"""The `glmlr` command. Nothing heavy is imported until there is work to do."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from glmlr.cli import terminal
+from glmlr.cli.flags import FitFlags, PredictFlags
+
+
+def _run(flags: FitFlags | PredictFlags, version: bool) -> None:
+    with terminal.reporting():
+        if isinstance(flags, FitFlags):
+            from glmlr.cli.fit import run_fit
+
+            raise typer.Exit(run_fit(flags))
+        from glmlr.cli.predict import run_predict
+
+        run_predict(flags)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        terminal.show(f"glmlr {version('glmlr')}")
+        raise typer.Exit
+
+
+# Each command's flags are the fields of a dataclass, and Typer hands the filled one to `_run`.
+app = typer.Typer(
+    result_callback=_run,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("fit", no_args_is_help=True)(FitFlags)
+app.command("predict", no_args_is_help=True)(PredictFlags)
+
+
+@app.callback()
+def _glmlr(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Logistic regression from a formula: odds ratios, with each effect in plain words."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0, 1 if a cross-check disagrees, or 2 for bad input."""
+    terminal.escape_unprintable()
+    app(args, prog_name="glmlr")

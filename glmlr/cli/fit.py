@@ -1,0 +1,183 @@
+"""`glmlr fit`: from flags to a model, its files and what is printed."""
+
+from dataclasses import fields
+from typing import Any
+
+from glmlr import api
+from glmlr.cli import terminal
+from glmlr.cli.files import check_outputs, data_source
+from glmlr.cli.flags import FitFlags
+from glmlr.cli.results import View, json_results, text_results
+from glmlr.errors import InputError
+from glmlr.fitting.options import (
+    CrossValidation,
+    ElasticNet,
+    Firth,
+    GradientDescent,
+    Lasso,
+    Newton,
+    Options,
+    Ridge,
+    Shrinkage,
+    check_choice,
+    check_number,
+)
+from glmlr.formula.levels import meaning
+from glmlr.model import Model
+
+DISAGREES = 1
+_SHRINKAGES = ("ridge", "lasso", "elastic_net")
+
+
+def run_fit(flags: FitFlags) -> int:
+    """Returns the exit status. Files are written before printing, which a pipe may cut short."""
+    _check(flags)
+    per = {name: _number("--per", unit) for name, unit in _pairs("--per", flags.per).items()}
+    at, labels = _pairs("--at", flags.at), _pairs("--label", flags.label)
+    model = _fit(flags)
+    view = View(per or None, _typed(at, model) or None, flags.crude, flags.level, flags.ci)
+    extras = _extras(model, flags)
+    results = (json_results if flags.json else text_results)(model, view, extras)
+    if flags.save is not None:
+        model.save(flags.save)
+    if flags.report is not None:
+        terminal.progress("Writing the report ...")
+        model.report(
+            flags.report,
+            title=flags.title,
+            labels=labels or None,
+            per=view.per,
+            at=view.at,
+            level=view.level,
+            ci=view.ci,
+            validation=extras.get("validation"),
+            crosscheck=extras.get("crosscheck", True),
+        )
+    terminal.show(results)
+    return DISAGREES if flags.crosscheck and extras["crosscheck"].verdict == "disagrees" else 0
+
+
+def _check(flags: FitFlags) -> None:
+    """Whatever can be refused before the data are read. No flag is ever silently ignored."""
+    given = {f.name for f in fields(flags) if getattr(flags, f.name) != f.default}
+    penalties = [_spelt(name) for name in (*_SHRINKAGES, "firth") if name in given]
+    if len(penalties) > 1:
+        raise InputError(f"{' and '.join(penalties)} are different penalties. Choose one.")
+    chosen, validated = _by_cv(flags), flags.validate or flags.bootstrap
+    for names, met, needed in [
+        (["alpha"], "elastic_net" in given, "--elastic-net"),
+        (["no_standardize"], given & set(_SHRINKAGES), "--ridge, --lasso or --elastic-net"),
+        (["folds", "lams", "rule"], chosen, "a λ to choose, as in --lasso cv"),
+        (["seed"], chosen or validated, "--validate, or a λ to choose, as in --lasso cv"),
+        (["rate", "no_scale"], flags.gradient_descent, "--gradient-descent"),
+        (["resamples"], validated, "--validate or --bootstrap"),
+        (["title", "label"], "report" in given, "--report"),
+        (["reference"], flags.multinomial, "--multinomial. For two classes use --event"),
+    ]:
+        for name in names:
+            if name in given and not met:
+                raise InputError(f"{_spelt(name)} needs {needed}.")
+    check_number("--level", flags.level, 0, 1, ends=False)
+    for name, choices in [("ci", ("wald", "profile")), ("stepwise", ("aic", "bic"))]:
+        if name in given:
+            check_choice(_spelt(name), getattr(flags, name), choices)
+    check_outputs({"DATA": flags.data}, {"--save": flags.save, "--report": flags.report})
+    if flags.report is not None:
+        from glmlr.report.study import check_report_path
+
+        check_report_path(flags.report)
+
+
+def _spelt(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _by_cv(flags: FitFlags) -> bool:
+    return any(getattr(flags, name) == "cv" for name in _SHRINKAGES)
+
+
+def _fit(flags: FitFlags) -> Model:
+    same = {f.name for f in fields(Options)} & {f.name for f in fields(flags)}
+    options = {name: getattr(flags, name) for name in same} | {
+        "family": "multinomial" if flags.multinomial else "binomial",
+        "penalty": _penalty(flags),
+        "cv": _cross_validation(flags) if _by_cv(flags) else None,
+        "solver": _solver(flags),
+    }
+    if flags.stepwise is not None:
+        return api.stepwise(flags.formula, data_source(flags), flags.stepwise, **options)
+    return api.fit(flags.formula, data_source(flags), **options)
+
+
+def _penalty(flags: FitFlags) -> Shrinkage | Firth | None:
+    for name, kind in zip(_SHRINKAGES, (Ridge, Lasso, ElasticNet), strict=True):
+        if (text := getattr(flags, name)) is not None:
+            lam = None if text == "cv" else _number(_spelt(name), text, "a number or cv")
+            return kind(lam, standardize=not flags.no_standardize, **_given(flags, "alpha"))
+    return Firth() if flags.firth else None
+
+
+def _cross_validation(flags: FitFlags) -> CrossValidation:
+    texts = None if flags.lams is None else flags.lams.split(",")
+    lams = texts and [_number("--lams", text, "numbers such as 0.1,0.01") for text in texts]
+    return CrossValidation(lams=lams, **_given(flags, "folds", "rule", "seed"))
+
+
+def _solver(flags: FitFlags) -> Newton | GradientDescent | None:
+    given = _given(flags, "rate", "max_iter")
+    if flags.gradient_descent:
+        return GradientDescent(scale=not flags.no_scale, **given)
+    return Newton(**given) if given else None
+
+
+def _given(flags: FitFlags, *names: str) -> dict[str, Any]:
+    """Those of the flags that have a value, so that the others keep the library's defaults."""
+    return {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}
+
+
+def _number(flag: str, text: str, wanted: str = "a number") -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{flag} takes {wanted}, not {text!r}.") from None
+
+
+def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value):
+            raise InputError(f"{flag} takes a name, '=' and a value, as in age=10, not {text!r}.")
+        if name in pairs:
+            raise InputError(f"{flag} gives {name!r} twice. Leave one out.")
+        pairs[name] = value
+    return pairs
+
+
+def _typed(at: dict[str, str], model: Model) -> dict[str, Any]:
+    """A shell has only text, so each value takes the type of its variable."""
+    kinds = model._fit.design.kinds
+    return {name: text if kinds.get(name) == "text" else meaning(text) for name, text in at.items()}
+
+
+def _extras(model: Model, flags: FitFlags) -> dict[str, Any]:
+    """The further results that were asked for, by their keys in the JSON."""
+    method = "bootstrap" if flags.bootstrap else "cv"
+    offered = [
+        ("anova", flags.anova, model.anova),
+        ("marginal_effects", flags.margins, lambda: model.marginal_effects(flags.level)),
+        ("diagnostics", flags.diagnostics, model.diagnostics),
+        ("evaluation", flags.evaluate, lambda: model.evaluate(level=flags.level)),
+        (
+            "validation",
+            flags.validate or flags.bootstrap,
+            lambda: model.validate(method, flags.resamples, flags.seed),
+        ),
+        ("crosscheck", flags.crosscheck, model.crosscheck),
+    ]
+    extras: dict[str, Any] = {}
+    for name, asked, compute in offered:
+        if asked:
+            terminal.progress(f"Working out the {name.replace('_', ' ')} ...")
+            extras[name] = compute()
+    return extras

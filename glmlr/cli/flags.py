@@ -1,0 +1,151 @@
+"""The flags of each command, with their help."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+
+def _flag(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+
+
+def _switch(panel: str, name: str, help: str) -> Any:
+    """Left to itself, Typer adds a switch's opposite and shows it as if it took a value."""
+    return _flag(panel, help, " ", name)
+
+
+FILE, OUTCOME, ROWS = "Reading the file", "Outcome", "Weights and standard errors"
+PENALTY, SOLVER, EFFECTS = "Penalty and selection", "Solver", "Odds ratios"
+EXTRAS, OUTPUT = "Further results", "Output"
+
+_column = partial(_flag, ROWS, metavar="COLUMN")
+_lam = partial(_flag, PENALTY, metavar="LAM|cv")
+_DATA = typer.Argument(
+    metavar="DATA", help="A CSV, TSV, xlsx, Parquet or Stata file, or - for standard input."
+)
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+Count = int | None
+MissingText = Annotated[Texts, _flag(FILE, "Means missing, in place of NA. Repeatable.", "TEXT")]
+Sheet = Annotated[Text, _flag(FILE, "A workbook's sheet, the first by default.", "NAME")]
+Decimal = Annotated[Text, _flag(FILE, "The decimal mark: a point or a comma.", "MARK")]
+Separator = Annotated[Text, _flag(FILE, "The character between cells, or tab.", "CHARACTER")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitFlags:
+    """Fit a model, and print its odds ratios and what they mean.
+
+    Example: glmlr fit birthwt.csv "low ~ age + smoke + C(race)" --crosscheck
+    """
+
+    data: Annotated[str, _DATA]
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help='In quotes: "low ~ age + smoke + C(race)".')
+    ]
+
+    event: Annotated[Text, _flag(OUTCOME, "The outcome label that counts as 1.", "LABEL")] = None
+    multinomial: Annotated[bool, _switch(OUTCOME, "--multinomial", "Fit several classes.")] = False
+    reference: Annotated[Text, _flag(OUTCOME, "The base class of several.", "LABEL")] = None
+    trials: Annotated[
+        Text, _flag(OUTCOME, "Numbers of trials. The outcome then counts events.", "COLUMN")
+    ] = None
+    offset: Annotated[Text, _flag(OUTCOME, "A column added to the log-odds.", "COLUMN")] = None
+
+    weights: Annotated[Text, _column("Whole-number frequencies, as repeated rows.")] = None
+    sampling_weights: Annotated[Text, _column("Survey or inverse-probability weights.")] = None
+    cluster: Annotated[Text, _column("Groups of dependent rows, for robust errors.")] = None
+    cov: Annotated[str, _flag(ROWS, "The covariance: model, HC0, HC1 or HC3.", "KIND")] = "model"
+
+    ridge: Annotated[Text, _lam("Ridge at this λ, or at one chosen by cross-validation.")] = None
+    lasso: Annotated[Text, _lam("The lasso, which gives exact zeros.")] = None
+    elastic_net: Annotated[Text, _lam("A mix of the two.")] = None
+    alpha: Annotated[Number, _flag(PENALTY, "The lasso's share of it, 0.5 by default.", "A")] = None
+    no_standardize: Annotated[
+        bool, _switch(PENALTY, "--no-standardize", "Penalize columns on their own scales.")
+    ] = False
+    folds: Annotated[Count, _flag(PENALTY, "Folds for cv, 10 by default.", "N")] = None
+    lams: Annotated[Text, _flag(PENALTY, "The λ that cv tries: 0.1,0.01.", "LIST")] = None
+    rule: Annotated[Text, _flag(PENALTY, "Which λ cv takes, min by default.", "min|1se")] = None
+    seed: Annotated[int, _flag(PENALTY, "Seeds cv and --validate.", "N")] = 0
+    firth: Annotated[
+        bool, _switch(PENALTY, "--firth", "Firth's method: finite under separation.")
+    ] = False
+    stepwise: Annotated[Text, _flag(PENALTY, "Select terms by this criterion.", "aic|bic")] = None
+
+    gradient_descent: Annotated[
+        bool, _switch(SOLVER, "--gradient-descent", "In place of Newton's method.")
+    ] = False
+    rate: Annotated[Number, _flag(SOLVER, "Its learning rate, 1 by default.", "R")] = None
+    no_scale: Annotated[bool, _switch(SOLVER, "--no-scale", "Descend on raw columns.")] = False
+    max_iter: Annotated[Count, _flag(SOLVER, "The most steps of either solver.", "N")] = None
+
+    ci: Annotated[Text, _flag(EFFECTS, "The kind of confidence limits.", "wald|profile")] = None
+    level: Annotated[float, _flag(EFFECTS, "Their level.", "P")] = 0.95
+    per: Annotated[Texts, _flag(EFFECTS, "A unit, as age=10. Repeatable.", "NAME=UNIT")] = None
+    at: Annotated[Texts, _flag(EFFECTS, "Hold a variable here. Repeatable.", "NAME=VALUE")] = None
+    crude: Annotated[bool, _switch(EFFECTS, "--crude", "Add unadjusted ratios.")] = False
+
+    anova: Annotated[bool, _switch(EXTRAS, "--anova", "Tests of whole terms.")] = False
+    margins: Annotated[
+        bool, _switch(EXTRAS, "--margins", "Average effects on the probability.")
+    ] = False
+    diagnostics: Annotated[
+        bool, _switch(EXTRAS, "--diagnostics", "Influence, collinearity and goodness of fit.")
+    ] = False
+    evaluate: Annotated[
+        bool, _switch(EXTRAS, "--evaluate", "AUC, losses and calibration on the rows fitted.")
+    ] = False
+    validate: Annotated[
+        bool, _switch(EXTRAS, "--validate", "Performance on new rows, by cross-validation.")
+    ] = False
+    bootstrap: Annotated[
+        bool, _switch(EXTRAS, "--bootstrap", "Validate by optimism correction instead.")
+    ] = False
+    resamples: Annotated[Count, _flag(EXTRAS, "Its folds or bootstrap samples.", "N")] = None
+    crosscheck: Annotated[
+        bool, _switch(EXTRAS, "--crosscheck", "Compare with statsmodels; exit 1 if it disagrees.")
+    ] = False
+
+    json: Annotated[bool, _switch(OUTPUT, "--json", "Print JSON in place of text.")] = False
+    save: Annotated[Text, _flag(OUTPUT, "Save the model for glmlr predict.", "FILE")] = None
+    report: Annotated[Text, _flag(OUTPUT, "Write .html, .md, .docx or .xlsx.", "FILE")] = None
+    title: Annotated[Text, _flag(OUTPUT, "The report's title.", "TEXT")] = None
+    label: Annotated[
+        Texts, _flag(OUTPUT, "A variable's name in the report. Repeatable.", "NAME=TEXT")
+    ] = None
+
+    missing: Annotated[str, _flag(FILE, "What to do with incomplete rows.", "drop|raise")] = "drop"
+    missing_text: MissingText = None
+    sheet: Sheet = None
+    decimal: Decimal = None
+    separator: Separator = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictFlags:
+    """Score a file with a saved model: CSV of its columns, and a probability.
+
+    Example: glmlr predict model.json new.csv --output scored.csv
+    """
+
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from glmlr fit --save.")]
+    data: Annotated[str, _DATA]
+
+    output: Annotated[
+        Text, _flag(OUTPUT, "Write here in place of standard output.", "FILE", "--output", "-o")
+    ] = None
+    kind: Annotated[str, _flag(OUTPUT, "probability, log_odds or class.", "KIND")] = "probability"
+    threshold: Annotated[float, _flag(OUTPUT, "The event's least probability.", "P")] = 0.5
+    level: Annotated[Number, _flag(OUTPUT, "Add confidence limits, as at 0.95.", "P")] = None
+
+    unseen: Annotated[
+        str, _flag(FILE, "Refuse a level that is new, or leave its rows empty.", "raise|missing")
+    ] = "raise"
+    missing_text: MissingText = None
+    sheet: Sheet = None
+    decimal: Decimal = None
+    separator: Separator = None

@@ -1,0 +1,99 @@
+"""What `glmlr fit` prints: text for people, or JSON for programs."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from glmlr.cli.terminal import with_flags
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.notices import notices
+from glmlr.fitting.options import Shrinkage
+from glmlr.inference.combinations import interval_method
+from glmlr.model import Model
+
+_TITLES = {"anova": "Tests of whole terms", "marginal_effects": "Average marginal effects"}
+_STATISTICS = ("loglik", "deviance", "null_deviance", "converged", "aliased", "separated")
+
+
+class View(NamedTuple):
+    """The arguments of `Model.odds_ratios`."""
+
+    per: Mapping[str, float] | None
+    at: Mapping[str, Any] | None
+    crude: bool
+    level: float
+    ci: str | None
+
+
+def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
+    from glmlr.report.summary import as_text, frame_as_text
+
+    words = model.explain(view.per, view.at, view.level, view.ci)
+    sections = [as_text(model._fit, *view), words]
+    for name, extra in extras.items():
+        sections.append(frame_as_text(_TITLES[name], extra) if name in _TITLES else str(extra))
+    return "\n\n".join(section.strip("\n") for section in sections if section)
+
+
+def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
+    fit = model._fit
+    results = {
+        "formula": model.formula,
+        "family": fit.options.family,
+        **{name: getattr(model, name) for name in ("event", "reference", "classes", "terms")},
+        **{name: getattr(model, name) for name in ("n_rows", "n_obs")},
+        "n_given": fit.census.n_given,
+        "missing": fit.census.missing,
+        "penalty": _penalty(fit),
+        "covariance": None if fit.shrunken else fit.options.covariance,
+        "level": view.level,
+        "ci": interval_method(fit, view.ci),
+        **{name: getattr(model, name) for name in _STATISTICS},
+        **{name: _criterion(fit, name) for name in ("aic", "bic")},
+        "coefficients": model.coefficients(view.level, view.ci),
+        "odds_ratios": model.odds_ratios(*view),
+        "explanation": model.explain(view.per, view.at, view.level, view.ci),
+        "cv_curve": model.cv_curve,
+        "warnings": [with_flags(str(notice)) for notice in notices(fit)],
+        **extras,
+    }
+    return json.dumps(_plain(results), indent=2, allow_nan=False)
+
+
+def _penalty(fit: Fit) -> dict[str, Any] | None:
+    penalty = fit.penalty
+    if penalty is None:
+        return None
+    names = ("lam", "alpha", "standardize") if isinstance(penalty, Shrinkage) else ()
+    return {"kind": type(penalty).__name__, **{name: getattr(penalty, name) for name in names}}
+
+
+def _criterion(fit: Fit, name: str) -> float | None:
+    try:
+        return fit.criterion(name)
+    except InputError:  # it has no meaning for this kind of fit
+        return None
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON's types: a table is a list of records, and a number that is not finite null."""
+    if isinstance(value, pd.DataFrame):
+        keys = [name or "name" for name in value.index.names]
+        numbered = isinstance(value.index, pd.RangeIndex) and value.index.name is None
+        return _plain(value.reset_index(names=keys, drop=numbered).to_dict("records"))
+    if is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    missing = value is pd.NA or (isinstance(value, float) and not math.isfinite(value))
+    return None if missing else value

@@ -1,0 +1,105 @@
+"""Results to standard output; errors, warnings and progress to standard error."""
+
+import io
+import os
+import re
+import shlex
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from glmlr.errors import InputError
+
+BAD_INPUT = 2
+
+# How messages spell options for Python, and the flags that they stand for.
+_FLAGS = {
+    'family="multinomial"': "--multinomial",
+    "Firth()": "--firth",
+    "Ridge()": "--ridge cv",
+    "Lasso()": "--lasso cv",
+    "ElasticNet()": "--elastic-net cv",
+    "Newton()": "Newton's method (the default)",
+    "GradientDescent": "--gradient-descent",
+    "validate()": "--validate",
+    "sampling_weights": "--sampling-weights",
+    "max_iter": "--max-iter",
+}
+_OPTIONS = "event|reference|trials|offset|weights|cluster|cov|missing|ci|level|unseen|per|at"
+_QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*")"""
+_PYTHON = re.compile(
+    rf"""glmlr\.File\(path,\ \w+={_QUOTED}\)\ or\ (?=--)  # this one names its flag already
+    | (?<![\w(])(?:penalty=|solver=)?(?P<word>{"|".join(map(re.escape, _FLAGS))})(?!\w)=?
+    | (?<![\w(])(?P<option>{_OPTIONS}|kind(?==.probability))=(?P<value>{_QUOTED}|(?![\w{{\[]))
+    | (?P<quoted>{_QUOTED})  # the user's own text stays as it is""",
+    re.VERBOSE,
+)
+
+
+def with_flags(message: str) -> str:
+    """A message of the library's, with flags in place of Python's options.
+
+    >>> print(with_flags("Give event='a b' or event='c'. In 'max_iter', use penalty=Firth()."))
+    Give --event 'a b' or --event c. In 'max_iter', use --firth.
+    """
+
+    def flag(found: re.Match[str]) -> str:
+        if found["option"]:
+            value = found["value"] and shlex.quote(found["value"][1:-1])
+            return f"--{found['option']} {value}".rstrip()
+        return _FLAGS[found["word"]] if found["word"] else found["quoted"] or ""
+
+    return _PYTHON.sub(flag, message)
+
+
+def escape_unprintable() -> None:
+    """Let a terminal that lacks a character show its escape."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Print each warning once and bad input as a message, with no trace of the source."""
+    said: set[str] = set()
+
+    def say(warning: Warning | str, *_: object) -> None:
+        if str(warning) not in said:
+            said.add(str(warning))
+            print(f"Warning: {with_flags(str(warning))}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = say  # type: ignore[assignment]
+        try:
+            yield
+        except InputError as error:
+            print(f"Error: {with_flags(str(error))}", file=sys.stderr)
+            raise typer.Exit(BAD_INPUT) from None
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """A reader that has seen enough, as `head` has, is no fault. A full disk is."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes once more as it exits, which would fail in the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}.") from None
+
+
+def show(text: str) -> None:
+    with printing():
+        print(text)
+
+
+def progress(text: str) -> None:
+    """Tell someone who is watching what takes the time."""
+    if sys.stderr.isatty():
+        print(text, file=sys.stderr)
