@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import comb, prod
 from typing import Any, get_args
 
 import numpy as np
@@ -11,12 +12,13 @@ from glmlr.core.arrays import Array
 from glmlr.data.columns import Column, Labels
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
+from glmlr.formula.bases import BASES
 from glmlr.formula.coding import Piece, code, patsy_matrix, require_few_columns
 from glmlr.formula.expression import Expression
-from glmlr.formula.factors import Factor, is_basis, learn_calls, learn_factor
+from glmlr.formula.factors import Factor, check_compared_text, is_basis, learn_calls, learn_factor
 from glmlr.formula.interpret import Interpreter, Kind, kind_of, plain
 from glmlr.formula.levels import match, present
-from glmlr.formula.limits import MAX_LEVELS
+from glmlr.formula.limits import MAX_COLUMNS, MAX_LEVELS
 from glmlr.formula.parse import Formula, parse
 
 __all__ = ["Design", "Factor", "Piece", "evaluate_outcome", "learn"]
@@ -48,7 +50,7 @@ class Design:
         if unseen not in ("raise", "missing"):
             raise InputError(f"unseen must be 'raise' or 'missing', not {unseen!r}.")
         rows = Interpreter(table, self.kinds, self.states, self.namespace)
-        values = {}
+        values: dict[str, Any] = {}
         for name, factor in self.factors.items():
             expression = factor.expression
             if factor.levels is not None:
@@ -57,7 +59,7 @@ class Design:
                 values[name] = rows.variable(expression.variables[0])
             else:
                 values[name] = _computed(factor, rows)
-        return values  # type: ignore[return-value]
+        return values
 
     def is_categorical(self, variable: str) -> bool:
         """Whether an original variable is read by its distinct values."""
@@ -95,7 +97,7 @@ class Design:
             return _restore(data, functions)
         except InputError:
             raise
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"the saved design is damaged ({error!r:.200}).") from None
 
 
@@ -115,6 +117,8 @@ def learn(
     called = _called([formula.outcome, *formula.expressions.values()])
     functions, states = _functions(called, namespace), dict(states or {})
     rows = Interpreter(table, kinds, states, functions)
+    if formula.outcome.function and table.stored.keys() >= set(formula.outcome.variables):
+        check_compared_text(formula.outcome, _outcome_rows(formula.outcome, table, functions))
     observations = len(table) if weights is None else float(weights.sum())
     factors, total = {}, 0
     for name, expression in formula.expressions.items():
@@ -122,8 +126,9 @@ def learn(
             factors[name] = Factor(name, expression)
             continue
         learn_calls(expression, rows, weights, states)
-        factors[name] = learn_factor(expression, rows, observations)
-        total += factors[name].width - 1
+        factor = factors[name] = learn_factor(expression, rows, observations)
+        # Crossed or not, a factor adds at least this many columns, so stop before the rest.
+        total += len(factor.levels) - 2 if factor.levels else factor.width - 1
         require_few_columns(total, name)
     used = {**formula.constants, **functions}
     return Design(formula, factors, *code(formula, factors), kinds, states, used)
@@ -136,18 +141,24 @@ def evaluate_outcome(
     outcome = formula.outcome
     if outcome.function is None:
         return table[outcome.variables[0]]
+    rows = _outcome_rows(outcome, table, namespace)
+    if len(table):
+        learn_calls(outcome, rows, None, {})
+    value = rows.result(outcome)
+    value = value if isinstance(value, Labels) else rows.single(outcome, value)
+    return present(value) if outcome.function == "C" else value
+
+
+def _outcome_rows(
+    outcome: Expression, table: Table, namespace: Mapping[str, Any] | None
+) -> Interpreter:
     if any(map(is_basis, outcome.walk())) or (outcome.function == "C" and outcome.kwargs):
         raise InputError(
             f"the outcome {outcome.name} cannot hold a basis, a contrast or levels. Compute it as "
             "a column of the data, and choose its coding with event= or reference=."
         )
     kinds = {name: kind_of(table.stored[name]) for name in outcome.variables}
-    rows = Interpreter(table, kinds, {}, _functions(_called([outcome]), namespace))
-    if len(table):
-        learn_calls(outcome, rows, None, {})
-    value = rows.result(outcome)
-    value = value if isinstance(value, Labels) else rows.single(outcome, value)
-    return present(value) if outcome.function == "C" else value
+    return Interpreter(table, kinds, {}, _functions(_called([outcome]), namespace))
 
 
 def _computed(factor: Factor, rows: Interpreter) -> Array:
@@ -195,8 +206,16 @@ def _restore(data: Any, functions: dict[str, Any]) -> Design:
 
 def _is_sound(factor: Factor, kinds: Mapping[str, Kind], states: Mapping[str, Any]) -> bool:
     expression, levels = factor.expression, factor.levels
-    learnt = all(isinstance(states[n.name], dict) for n in expression.walk() if is_basis(n))
-    if not learnt or type(factor.width) is not int or factor.width < 1:
+    for call in filter(is_basis, expression.walk()):
+        no_rows = [np.empty(0) for arg in call.args if isinstance(arg, Expression)]
+        # The degree is the one stored number that can ask for more memory than the file holds.
+        degree = states[call.name].get("degree", 0)
+        if comb(len(no_rows) + degree, degree) > MAX_COLUMNS:
+            return False
+        shape = BASES[call.function or ""].apply(states[call.name], no_rows).shape
+        if call is expression and prod(shape[:-1]) != factor.width:
+            return False
+    if type(factor.width) is not int or factor.width < 1:
         return False
     read = [kinds[name] for name in expression.variables]
     if expression.function in (None, "C"):

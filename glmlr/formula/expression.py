@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -70,15 +70,17 @@ def read(tokens: list[Token], scope: Scope) -> Expression:
     try:
         tree = ast.parse(reader.code, mode="eval").body
     except SyntaxError:
-        reader.refuse(
+        raise reader.error(
             "this is not a valid expression. Join terms with '+', and put a column name that has "
             "spaces or starts with a digit within backticks."
-        )
+        ) from None
     except (RecursionError, MemoryError):
-        reader.refuse("this expression is too long. Compute it as a column of the data.")
+        raise reader.error(
+            "this expression is too long. Compute it as a column of the data."
+        ) from None
     found = reader.read(tree, 0)
     if not isinstance(found, Expression) or not found.variables:
-        reader.refuse("this uses no column, so it is the same in every row. Leave it out.")
+        raise reader.error("this uses no column, so it is the same in every row. Leave it out.")
     return found if found.name == reader.name else replace(found, name=reader.name)
 
 
@@ -124,9 +126,9 @@ class _Reader:
             self.offsets[at] = self.name.index(token.text, end)
             self.offsets[at + len(word)] = end = self.offsets[at] + len(token.text)
 
-    def refuse(self, reason: str) -> NoReturn:
+    def error(self, reason: str) -> InputError:
         shown = self.name if len(self.name) < 200 else f"{self.name[:200]}..."
-        raise InputError(f"in {shown}: {reason}") from None
+        return InputError(f"in {shown}: {reason}")
 
     def text(self, node: ast.expr) -> str:
         return self.name[self.offsets[node.col_offset] : self.offsets[node.end_col_offset or 0]]
@@ -136,7 +138,7 @@ class _Reader:
 
     def read(self, node: ast.expr, depth: int) -> Any:
         if depth > MAX_NESTING:
-            self.refuse(f"operations nest beyond the limit of {MAX_NESTING}.")
+            raise self.error(f"operations nest beyond the limit of {MAX_NESTING}.")
         depth += 1
         match node:
             case ast.Name(placeholder):
@@ -146,7 +148,7 @@ class _Reader:
             case ast.List(items) | ast.Tuple(items):
                 values = tuple(self.read(item, depth) for item in items)
                 if any(isinstance(value, Expression) for value in values):
-                    self.refuse("a list may hold numbers and quoted text, but no columns.")
+                    raise self.error("a list may hold numbers and quoted text, but no columns.")
                 return values
             case ast.Call(ast.Name(placeholder)) if self.token(placeholder).kind == "name":
                 return self.call(node, self.token(placeholder).text, depth)
@@ -159,11 +161,11 @@ class _Reader:
                 while isinstance(left, ast.BinOp) and type(left.op) is type(operator):
                     operands.append(left.right)
                     left = left.left
-                values = [self.read(operand, depth) for operand in [left, *reversed(operands)]]
-                return self.operation(node, operator, values)
+                args = [self.read(operand, depth) for operand in [left, *reversed(operands)]]
+                return self.operation(node, operator, args)
             case ast.Compare():
                 return self.comparison(node, depth)
-        self.refuse(
+        raise self.error(
             f"{self.text(node)[:200]} is not allowed in a formula, which may hold columns, "
             "arithmetic, comparisons and calls. Compute it as a column of the data."
         )
@@ -176,7 +178,7 @@ class _Reader:
             try:
                 return literal(float(text))
             except ValueError:
-                self.refuse(f"{text} is not a number.")
+                raise self.error(f"{text} is not a number.") from None
         if text not in self.scope.columns:
             if text in functions.CONSTANTS:
                 return functions.CONSTANTS[text]
@@ -184,66 +186,74 @@ class _Reader:
                 try:
                     self.scope.constants[text] = literal(self.scope.namespace[text])
                 except (TypeError, OverflowError):
-                    self.refuse(f"{text!r} in namespace must be a number, text or a list of them.")
+                    raise self.error(
+                        f"{text!r} in namespace must be a number, text or a list of them."
+                    ) from None
                 return self.scope.constants[text]
         return self.scope.column(text.strip("`"))
 
     def comparison(self, node: ast.Compare, depth: int) -> Expression:
         sides = [node.left, *node.comparators]
         if any(isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr) for side in sides):
-            self.refuse("'&' and '|' bind before a comparison. Write (a > 1) & (b > 2).")
+            raise self.error("'&' and '|' bind before a comparison. Write (a > 1) & (b > 2).")
         values = [self.read(side, depth) for side in sides]
         if any(isinstance(value, Expression) and value.function for value in values[1:-1]):
-            self.refuse("only a column can stand between two comparisons. Write (a < b) & (b < c).")
+            raise self.error(
+                "only a column can stand between two comparisons. Write (a < b) & (b < c)."
+            )
         pairs = zip(node.ops, pairwise(values), strict=True)
         parts = [self.operation(node, operator, list(pair)) for operator, pair in pairs]
         return parts[0] if len(parts) == 1 else self.operation(node, ast.And(), parts)
 
     def operation(self, node: ast.expr, operator: ast.AST, args: list[Any]) -> Any:
         if type(operator) not in functions.OPERATORS:
-            self.refuse("this operator is not allowed in a formula. Compare with == or !=.")
+            raise self.error("this operator is not allowed in a formula. Compare with == or !=.")
         return self.apply(node, functions.OPERATORS[type(operator)], args, {})
 
     def call(self, node: ast.Call, name: str, depth: int) -> Any:
         keywords = {self.token(k.arg).text: k.value for k in node.keywords if k.arg}
         if len(keywords) < len(node.keywords):
-            self.refuse(f"give each argument of {name}() once, as name=value.")
+            raise self.error(f"give each argument of {name}() once, as name=value.")
         if name == "C":
             return self.categorical(node, keywords, depth)
         args = [self.read(arg, depth) for arg in node.args]
         kwargs = {key: self.read(value, depth) for key, value in keywords.items()}
         if name == "Q":
             if kwargs or len(args) != 1 or not isinstance(args[0], str):
-                self.refuse("Q() takes a column's name in quotation marks.")
+                raise self.error("Q() takes a column's name in quotation marks.")
             return self.scope.column(args[0], self.text(node))
         if name != "I" and callable(self.scope.namespace.get(name)):
             return self.apply(node, name, args, kwargs, supplied=True)
         if name in BASES:
             if any(isinstance(value, Expression) for value in kwargs.values()):
-                self.refuse(f"give {name}() its columns first, with no keyword.")
+                raise self.error(f"give {name}() its columns first, with no keyword.")
             return self.apply(node, name, args, kwargs)
         short = name.removeprefix("np.").removeprefix("numpy.")
         function = name if name in functions.ARGUMENT_COUNTS else f"np.{short}"
         if function not in functions.ARGUMENT_COUNTS:
-            self.refuse(f"there is no function {name!r}. {_advice(short)}")
+            raise self.error(f"there is no function {name!r}. {_advice(short)}")
         counts = functions.ARGUMENT_COUNTS[function]
         if kwargs or len(args) not in counts:
             takes = " or ".join(map(str, counts))
-            self.refuse(f"{name}() takes {takes} argument{'s' * (takes != '1')}, with no keyword.")
+            raise self.error(
+                f"{name}() takes {takes} argument{'s' * (takes != '1')}, with no keyword."
+            )
         return self.apply(node, function, args, {})
 
     def categorical(self, node: ast.Call, keywords: dict[str, ast.expr], depth: int) -> Expression:
         """C(data, contrast, levels). A contrast becomes (kind, argument), or ("custom", rows)."""
         given = dict(zip(("data", "contrast", "levels"), node.args, strict=False)) | keywords
         if depth > 1:
-            self.refuse("C() must be the outermost call. For an interaction, write C(g):x.")
+            raise self.error("C() must be the outermost call. For an interaction, write C(g):x.")
         if len(given) < len(node.args) + len(keywords) or {*given} - {"contrast", "levels"} != {
             "data"
         }:
-            self.refuse("write C(x), C(x, Treatment(reference='a')) or C(x, levels=['a', 'b']).")
+            raise self.error(
+                "write C(x), C(x, Treatment(reference='a')) or C(x, levels=['a', 'b'])."
+            )
         options = {key: self.read(given[key], depth) for key in given if key != "contrast"}
         if not isinstance(options.get("levels"), tuple | None):
-            self.refuse("levels must be a list, such as ['low', 'high'].")
+            raise self.error("levels must be a list, such as ['low', 'high'].")
         if "contrast" in given:
             options["contrast"] = self.contrast(given["contrast"], depth)
         return self.apply(node, "C", [options.pop("data")], options)
@@ -255,13 +265,17 @@ class _Reader:
             known = kind in self.scope.namespace or not isinstance(call.func, ast.Name)
             rows = self.read(node, depth) if known else kind
             if not isinstance(rows, tuple | None):
-                self.refuse(f"{kind} is not a contrast. {suggestion(kind, functions.CONTRASTS)}")
+                raise self.error(
+                    f"{kind} is not a contrast. {suggestion(kind, functions.CONTRASTS)}"
+                )
             return None if rows is None else ("custom", rows)
         takes = {"Treatment": "reference", "Sum": "omit", "Poly": "scores"}.get(kind)
         values = [self.read(arg, depth) for arg in [*call.args, *(k.value for k in call.keywords)]]
         misnamed = any(not k.arg or self.token(k.arg).text != takes for k in call.keywords)
         if misnamed or len(values) > bool(takes) or any(isinstance(v, Expression) for v in values):
-            self.refuse(f"write {kind}({takes}=...)." if takes else f"{kind} takes no argument.")
+            raise self.error(
+                f"write {kind}({takes}=...)." if takes else f"{kind} takes no argument."
+            )
         return kind, values[0] if values else None
 
     def apply(
@@ -282,8 +296,10 @@ class _Reader:
             if result is not None and (np.isfinite(result) or np.isinf(args).any()):
                 return literal(result)
             if result is not None:
-                self.refuse(f"{self.text(node)} is not a finite number.")
-        self.refuse(f"{self.text(node)[:200]} uses no column, and is not arithmetic on numbers.")
+                raise self.error(f"{self.text(node)} is not a finite number.")
+        raise self.error(
+            f"{self.text(node)[:200]} uses no column, and is not arithmetic on numbers."
+        )
 
 
 def _advice(function: str) -> str:

@@ -59,7 +59,7 @@ def is_basis(node: Expression) -> bool:
 def learn_calls(
     expression: Expression, rows: Interpreter, weights: Array | None, states: dict[str, Any]
 ) -> None:
-    """Add the state of each basis to `states`, which `rows` reads, and check the user's functions."""
+    """Add each basis's state to `states`, which `rows` reads, and check the user's functions."""
     for node in expression.walk():
         if node.supplied:
             _require_row_wise(node, rows)
@@ -72,9 +72,7 @@ def learn_calls(
 
 def learn_factor(expression: Expression, rows: Interpreter, observations: float) -> Factor:
     """The factor for an expression whose calls have learnt their state."""
-    for node in expression.walk():
-        if node.function in EQUALITIES:
-            _check_compared_text(node, rows)
+    check_compared_text(expression, rows)
     if is_basis(expression):  # one row tells the width, and the rest may be costly
         rows = replace(rows, table=rows.table.take(slice(1)))
     value = rows.result(expression)
@@ -125,8 +123,15 @@ def _in_listed_order(name: str, labels: Labels, listed: tuple, table: Table) -> 
     return tuple(labels.levels[code] for code in np.argsort(positions, kind="stable"))
 
 
-def _check_compared_text(node: Expression, rows: Interpreter) -> None:
+def check_compared_text(expression: Expression, rows: Interpreter) -> None:
     """A misspelt level in `g == 'a'` or `g in [...]` would quietly match nothing."""
+    for node in expression.walk():
+        if node.function in EQUALITIES and not node.supplied:
+            rows.equal(node)  # refuses what is not a comparison with values
+            _check_comparison(node, rows)
+
+
+def _check_comparison(node: Expression, rows: Interpreter) -> None:
     sides = [arg for arg in node.args if isinstance(arg, Expression)]
     labels = rows.value(sides[0]) if len(sides) == 1 else None
     if not isinstance(labels, Labels) or kind_of(labels) != "text":

@@ -49,7 +49,10 @@ ELEMENTWISE: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
 }
 ARGUMENT_COUNTS = {
     **{name: counts for name, (_, counts) in ELEMENTWISE.items()},
-    **{"np.where": (3,), "np.isin": (2,), "I": (1,), "lower": (1,)},
+    "np.where": (3,),
+    "np.isin": (2,),
+    "I": (1,),
+    "lower": (1,),
 }
 # What to write for a function that is known from R or NumPy.
 ADVICE = {

@@ -12,7 +12,7 @@ import pandas as pd
 from glmlr.core.arrays import Array, Mask
 from glmlr.data.columns import Column, Labels, to_column
 from glmlr.data.table import Table
-from glmlr.errors import InputError, GlmlrWarning, listing
+from glmlr.errors import GlmlrWarning, InputError, listing
 from glmlr.formula import levels
 from glmlr.formula.bases import BASES
 from glmlr.formula.expression import Expression
@@ -86,8 +86,9 @@ class Interpreter:
         """A column, as the kind of thing that it was in the training rows."""
         column, kind = self.table[name], self.kinds[name]
         if kind in ("number", "coded"):
-            is_text = isinstance(column, Labels)
-            return levels.numbers_from_text(name, column, self.table) if is_text else column
+            if isinstance(column, Labels):
+                return levels.numbers_from_text(name, column, self.table)
+            return column
         if isinstance(column, Labels) and kind_of(column) == kind:
             return column
         labels = levels.present(column)
@@ -139,7 +140,7 @@ class Interpreter:
         good = np.isfinite(values)
         if good.all():
             return values
-        rows = ~np.atleast_2d(good).all(axis=0)
+        rows = np.asarray(~np.atleast_2d(good).all(axis=0))
         first = self.table.take(np.flatnonzero(rows)[:1])
         cells = [f"{name} = {plain(first[name]).tolist()[0]!r}" for name in node.variables[:6]]
         raise InputError(
@@ -199,13 +200,18 @@ class Interpreter:
     def basis(self, node: Expression) -> Array:
         columns = [arg for arg in self.basis_arguments(node) if isinstance(arg, np.ndarray)]
         with blaming(node):
-            values = BASES[node.function or ""].apply(self.states[node.name], columns)
-        return values[0] if values.ndim == 2 and len(values) == 1 else values
+            return BASES[node.function or ""].apply(self.states[node.name], columns)
+
+    def argument(self, node: Any) -> Any:
+        value = self.value(node)
+        if isinstance(value, Labels) and self.kinds.get(node.column) == "text":
+            value = Labels(value.codes, tuple(map(str, value.levels)))  # even if read as numbers
+        return plain(value)
 
     def supplied(self, node: Expression) -> Column:
         """Call the user's function on copies, so that it cannot change the data."""
-        args = [plain(self.value(arg)) for arg in node.args]
-        kwargs = {key: plain(self.value(arg)) for key, arg in node.kwargs}
+        args = [self.argument(arg) for arg in node.args]
+        kwargs = {key: self.argument(arg) for key, arg in node.kwargs}
         with blaming(node):
             found = self.namespace[node.function or ""](*args, **kwargs)
             shape = np.shape(found)
@@ -230,7 +236,8 @@ def blaming(node: Expression) -> Iterator[None]:
     except GlmlrWarning:
         raise
     except InputError as error:
-        raise InputError(f"in {node.name}: {error}") from None
+        reason = str(error).removeprefix(f"in {node.function}(), ")
+        raise InputError(f"in {node.name}: {reason}") from None
     except Exception as error:
         raise InputError(f"{node.name} failed with {type(error).__name__}: {error}") from error
 

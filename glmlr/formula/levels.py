@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count, repeat
 
 import numpy as np
 import pandas as pd
@@ -63,26 +64,23 @@ def match(found: Sequence[Level], levels: Sequence[Level]) -> list[int]:
     >>> match(["2.0", 3, "TRUE", 1, "03"], [2, "3", True])
     [0, 1, 2, -1, -1]
     """
-    exact = {_key(level): code for code, level in enumerate(levels)}
-    codes = [exact.get(_key(level), -1) for level in found]
-    if -1 not in codes:
-        return codes
+    exact = dict(zip(_keys(levels), count()))
+    codes = list(map(exact.get, _keys(found), repeat(-1)))
+    missed = [place for place, code in enumerate(codes) if code < 0]
     spelt: dict[object, int] = {}
-    if not all(isinstance(level, str) for level in found):
-        for code, level in enumerate(levels):
-            key = _key(meaning(level))
+    if not all(isinstance(found[place], str) for place in missed):
+        for code, key in enumerate(_keys([meaning(level) for level in levels])):
             spelt[key] = -1 if key in spelt else code  # 1 could be either of "1" and "01"
-    return [
-        code
-        if code >= 0
-        else (exact if isinstance(level, str) else spelt).get(_key(meaning(level)), -1)
-        for level, code in zip(found, codes, strict=True)
-    ]
+    for place, key in zip(missed, _keys([meaning(found[place]) for place in missed]), strict=True):
+        codes[place] = (exact if isinstance(found[place], str) else spelt).get(key, -1)
+    return codes
 
 
-def _key(level: Level) -> object:
+def _keys(levels: Sequence[Level]) -> Sequence[object]:
     # Python holds True equal to 1, but they are different levels.
-    return (level,) if isinstance(level, bool) else level
+    if bool not in set(map(type, levels)):
+        return levels
+    return [(level,) if isinstance(level, bool) else level for level in levels]
 
 
 def numbers_from_text(name: str, labels: Labels, table: Table) -> Array:
@@ -122,10 +120,10 @@ def refuse_stray_text(name: str, labels: Labels, table: Table, way_out: str) -> 
 
 
 def refuse_identifier(name: str, labels: Labels, observations: float) -> None:
-    count = len(labels.levels)
-    if count > _IDENTIFIER_LEVELS and 2 * count > observations:
+    distinct = len(labels.levels)
+    if distinct > _IDENTIFIER_LEVELS and 2 * distinct > observations:
         raise InputError(
-            f"{name} has {count:,} different values in {observations:,.0f} observations, such as "
+            f"{name} has {distinct:,} values in {observations:,.0f} observations, such as "
             f"{listing(labels.levels[:3])}, so it looks like an identifier. Leave it out (after "
             f"'.', write '- {name}'), or write C({name}) to use it as categories."
         )

@@ -97,7 +97,8 @@ def mentioned_names(text: str, namespace: Collection[str] = ()) -> tuple[tuple[s
         if token.kind == "string" and (earlier, before) == ("Q", "("):
             names.append(string_value(token))
         is_contrast = word in CONTRASTS and before in (",", "=")
-        is_constant = word in KEYWORDS or word in CONSTANTS or word in namespace
+        is_term = before in ("", "~", "+", ":") and after in ("", "~", "+", ":")
+        is_constant = (word in KEYWORDS and not is_term) or word in CONSTANTS or word in namespace
         if token.kind == "name" and after not in ("(", "=") and not (is_contrast or is_constant):
             names.append(word.strip("`"))
     return tuple(dict.fromkeys(names)), "." in words

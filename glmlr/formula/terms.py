@@ -22,6 +22,7 @@ _PRECEDENCE = {"+": 100, "-": 100, "*": 200, "/": 200, ":": 300, "**": 500}
 _OPERATORS = [Operator(sign, 2, rank) for sign, rank in _PRECEDENCE.items()]
 _OPERATORS += [Operator(sign, 1, _PRECEDENCE[sign]) for sign in "+-"]
 _MARKS = {"(": PatsyToken.LPAREN, ")": PatsyToken.RPAREN} | {sign: sign for sign in _PRECEDENCE}
+_NUMBERS = {"0": "ZERO", "1": "ONE"}
 _ATOMS = ["FACTORS", "ZERO", "ONE", "NUMBER"]
 
 
@@ -68,29 +69,29 @@ def _patsy_tokens(
 ) -> list[PatsyToken]:
     groups = list(split(tokens))
     words = ["+", *(group[0].text for group in groups), "+"]
+    # Whether each group is factors that are simply added to what comes before.
+    added = [
+        before in ("+", "(") and after in ("+", "-", ")") and not _is_syntax(group)
+        for before, group, after in zip(words, groups, words[2:], strict=False)
+    ] + [False, False]
     found: list[PatsyToken] = []
-    in_run = False
-    for before, group, after in zip(words, groups, words[2:], strict=False):
-        kind, word, start = group[0]
-        if in_run and word == "+":
+    for place, group in enumerate(groups):
+        _, word, start = group[0]
+        if word == "+" and added[place - 1] and added[place + 1]:
             continue
-        if word in _MARKS:
-            category, extra = _MARKS[word], None
-        elif kind == "number" and len(group) == 1:
-            category, extra = {"0": "ZERO", "1": "ONE"}.get(word, "NUMBER"), word
+        if added[place] and added[place - 2] and words[place] == "+":
+            found[-1].extra += names_of(group)
+            continue
+        origin = Origin(text, start, start + len(word))
+        if _is_syntax(group):
+            found.append(PatsyToken(_MARKS.get(word) or _NUMBERS.get(word, "NUMBER"), origin, word))
         else:
-            category, extra = "FACTORS", names_of(group)
-        added = category == "FACTORS" and before in ("+", "(") and after in ("+", "-", ")")
-        if in_run and added:
-            found[-1].extra += extra
-        else:
-            if in_run:
-                found.append(PatsyToken("+", Origin(text, plus, plus + 1)))
-            found.append(PatsyToken(category, Origin(text, start, start + len(word)), extra))
-        in_run, plus = added and after == "+", start
-    if in_run and words[-2] == "+":
-        raise fault(text, tokens[-1].start, "expected a term after this '+'.")
+            found.append(PatsyToken("FACTORS", origin, names_of(group)))
     return found
+
+
+def _is_syntax(group: list[Token]) -> bool:
+    return len(group) == 1 and (group[0].kind == "number" or group[0].text in _MARKS)
 
 
 class _Algebra(Evaluator):

@@ -26,7 +26,7 @@ _PYTHON_KINDS = {"name": tokenize.NAME, "number": tokenize.NUMBER, "string": tok
 _STRAY_ADVICE = {
     "^": "'^' is not a power here. Write I(x**2) for a square, poly(x, 2) for a quadratic, or "
     "(a + b)**2 for all two-way interactions.",
-    "$": "'$' has no meaning here. Write the column's name alone, within backticks if it holds '$'.",
+    "$": "'$' has no meaning here. Write the column's name alone, or within backticks.",
     **dict.fromkeys("'\"`", "this quotation mark is never closed."),
 }
 # Characters shown on each side of a fault.
