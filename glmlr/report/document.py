@@ -1,0 +1,120 @@
+"""What a summary or a report says, apart from how any format shows it.
+
+Every string here is plain text, never markup. Each writer escapes it for its own format.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Characters that drive a terminal, reverse the reading order, or are illegal in XML or UTF-8.
+_CONTROLS = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+)
+
+
+def printable(text: object) -> str:
+    r"""One line of text, with control characters spelt out.
+
+    >>> print(printable("red\x1b[31m\nline"))
+    red\x1b[31m line
+    """
+    return _CONTROLS.sub(
+        lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], str(text)
+    )
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning that a reader must not miss."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines in a fixed-width font: a formula or an equation."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Short statements, each under a name."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A cell as it is read, such as "3.0 (1.5 to 6.2)", and the unrounded values behind it."""
+
+    text: str
+    values: Sequence[float]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Cell = str | Numbers
+
+
+@dataclass(frozen=True)
+class Column:
+    """`parts` names the values of a cell that has several, for formats that keep them apart."""
+
+    title: str
+    parts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    """A label, then a cell for each column. Cells left off the end are blank."""
+
+    label: str
+    cells: Sequence[Cell] = ()
+    role: str = "plain"  # or "group", which heads the "member" rows beneath it
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    stub: str  # the heading of the labels
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    note: str = ""
+
+    @property
+    def header(self) -> list[str]:
+        return [printable(self.stub), *(printable(column.title) for column in self.columns)]
+
+    def texts(self, row: Row) -> list[str]:
+        """The row as it is read, under `header`."""
+        blanks = [""] * (len(self.columns) - len(row.cells))
+        return [printable(cell) for cell in (row.label, *row.cells, *blanks)]
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    png: bytes
+    inches: tuple[float, float]  # width and height
+
+
+Block = Heading | Paragraph | Notice | Code | Facts | Table | Figure
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]

@@ -1,0 +1,105 @@
+"""A document's tables as a workbook: a sheet for each, with numbers as unrounded numbers."""
+
+import math
+import re
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from xlsxwriter import Workbook
+
+from glmlr.data.output import replacing
+from glmlr.report.document import (
+    Cell,
+    Document,
+    Facts,
+    Notice,
+    Numbers,
+    Paragraph,
+    Table,
+    printable,
+)
+
+# Excel's rules for the name of a sheet.
+_NAME_LENGTH, _NOT_IN_NAMES = 31, re.compile(r"[\[\]:*?/\\']")
+# In characters.
+_TEXT_WIDTH, _MOST_LABEL_WIDTH, _NUMBER_WIDTH = 110, 60, 14
+_FORMATS: dict[str, dict[str, Any]] = {
+    "title": {"bold": True},
+    "header": {"bold": True, "bottom": 1, "text_wrap": True},
+    "number header": {"bold": True, "bottom": 1, "text_wrap": True, "align": "right"},
+    "plain": {"text_wrap": True, "valign": "top"},
+    "group": {"text_wrap": True, "bold": True},
+    "member": {"text_wrap": True, "indent": 1},
+    "word": {"align": "right"},
+    "count": {"num_format": "#,##0"},
+    "decimal": {"num_format": "0.000"},
+    "tiny": {"num_format": "0.0E+00"},
+}
+
+
+def write(document: Document, path: Path) -> None:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        formats = {name: book.add_format(settings) for name, settings in _FORMATS.items()}
+        _add_about(book.add_worksheet("About"), document, formats)
+        tables = (block for block in document.blocks if isinstance(block, Table))
+        for number, table in enumerate(tables, 1):
+            name = _NOT_IN_NAMES.sub(" ", f"{number} {printable(table.title)}")
+            _add_table(book.add_worksheet(name[:_NAME_LENGTH].strip()), table, formats)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getvalue())
+
+
+def _put_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+    """write_string never makes a formula or a link, but takes <r>…</r> for its own XML."""
+    text = printable(text)
+    sheet.write_string(row, column, f"{text} " if text.startswith("<r>") else text, style)
+
+
+def _add_about(sheet: Any, document: Document, formats: dict[str, Any]) -> None:
+    """The words, without which the tables would lack their event and their warnings."""
+    lines = [(document.title, "title")]
+    for block in document.blocks:
+        match block:
+            case Facts(items):
+                lines += [(f"{name}: {text}", "plain") for name, text in items]
+            case Notice(text):
+                lines.append((f"Warning. {text}", "group"))
+            case Paragraph(text):
+                lines.append((text, "plain"))
+    sheet.set_column(0, 0, _TEXT_WIDTH)
+    for row, (text, style) in enumerate(lines):
+        _put_text(sheet, row, 0, text, formats[style])
+
+
+def _add_table(sheet: Any, table: Table, formats: dict[str, Any]) -> None:
+    titles = [title for column in table.columns for title in column.parts or [column.title]]
+    longest = max(len(label) for label in [table.stub, *(row.label for row in table.rows)])
+    sheet.set_column(0, 0, min(longest + 4, _MOST_LABEL_WIDTH))
+    sheet.set_column(1, len(titles), _NUMBER_WIDTH)
+    sheet.freeze_panes(2, 1)
+    _put_text(sheet, 0, 0, table.title, formats["title"])
+    for place, title in enumerate([table.stub, *titles]):
+        _put_text(sheet, 1, place, title, formats["number header" if place else "header"])
+    for number, row in enumerate(table.rows, 2):
+        _put_text(sheet, number, 0, row.label, formats[row.role])
+        place = 1
+        for column, cell in zip(table.columns, row.cells, strict=False):
+            _put_cell(sheet, number, place, cell, formats)
+            place += len(column.parts) or 1
+    if table.note:
+        _put_text(sheet, len(table.rows) + 3, 0, table.note)
+
+
+def _put_cell(sheet: Any, row: int, first: int, cell: Cell, formats: dict[str, Any]) -> None:
+    if not isinstance(cell, Numbers) or all(map(math.isnan, cell.values)):
+        if str(cell):
+            _put_text(sheet, row, first, str(cell), formats["word"])
+        return
+    for column, value in enumerate(map(float, cell.values), first):
+        if math.isinf(value):  # which Excel cannot hold
+            _put_text(sheet, row, column, str(value), formats["word"])
+        elif not math.isnan(value):
+            style = "count" if value.is_integer() else "tiny" if abs(value) < 1e-3 else "decimal"
+            sheet.write_number(row, column, value, formats[style])
