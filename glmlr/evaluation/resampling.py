@@ -1,0 +1,139 @@
+"""A fit's whole procedure, repeated on a resample of its rows.
+
+A resample is a count for each entry of `Units`, so frequency weights and trials never have to
+be written out as rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmlr.core.arrays import Array, Mask
+from glmlr.core.parts import LocalParts
+from glmlr.data.columns import Labels
+from glmlr.data.table import Table
+from glmlr.errors import InputError
+from glmlr.fitting.estimate import solve
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.folds import Units, list_units, make_folds
+from glmlr.fitting.options import CrossValidation, Options, Shrinkage
+from glmlr.fitting.outcome import Outcome
+from glmlr.fitting.problem import Problem, assemble
+from glmlr.fitting.sample import CLUSTER, Census, frequency
+from glmlr.formula.design import Design, learn
+from glmlr.formula.parse import parse
+from glmlr.formula.relearn import relearn
+
+# Where a resample's table keeps each entry's class and count.
+_CLASS, _COUNT = "(class)", "(count)"
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What was done to the rows, in a form that can be done to any resample of them."""
+
+    problem: Problem
+    units: Units
+    table: Table  # a row for each entry of `units`
+    design: Design  # before any term was selected
+    criterion: str | None  # of stepwise selection
+    splits: Sequence[tuple[Mask, Mask]]  # the entries that train and test in choosing λ
+
+    @classmethod
+    def of(cls, fit: Fit, problem: Problem) -> "Procedure":
+        units, splits = _with_splits(problem)
+        classes = Labels(units.classes, fit.outcome.classes)
+        rows = replace(problem.preview, index=None)
+        table = (rows if _in_order(units, rows) else rows.take(units.rows)).assign(
+            {_CLASS: classes}
+        )
+        design = _full_design(fit, problem)
+        formula = replace(design.formula, outcome=parse(f"`{_CLASS}` ~ 1", [_CLASS]).outcome)
+        criterion = None if fit.selection is None else fit.selection[0]
+        return cls(problem, units, table, replace(design, formula=formula), criterion, splits)
+
+    def rows(self, counts: Array) -> Table:
+        """The entries that are in a resample."""
+        counted = replace(self.table, stored={**self.table.stored, _COUNT: counts})
+        return counted if counts.all() else counted.take(counts > 0)
+
+    def bootstrap(self, resamples: int, seed: int) -> Iterator[Array]:
+        """Draws with replacement, of whole clusters if there are any."""
+        random, counts = np.random.default_rng(seed), self.units.counts
+        if self.problem.options.cluster is None:
+            total = counts.sum()
+            draws = (random.multinomial(int(total), counts / total) for _ in range(resamples))
+            return (draw.astype(float) for draw in draws)
+        labels = self.table[CLUSTER]
+        assert isinstance(labels, Labels)
+        present, cluster = np.unique(labels.codes, return_inverse=True)
+        shares = np.full(len(present), 1 / len(present))
+        return (counts * random.multinomial(len(shares), shares)[cluster] for _ in range(resamples))
+
+    def refit(self, counts: Array) -> Fit:
+        known = self.problem.encoder.outcome
+        totals = np.bincount(self.units.classes, counts, len(known.classes))
+        if not totals.all():
+            raise InputError(f"{known.name!r} is never {known.classes[totals.argmin()]!r}.")
+        table, (observed, weights) = self.rows(counts), self._observations(counts)
+        design = relearn(self.design, observed, weights)
+        outcome = Outcome(design.formula, known.classes, known.reference)
+        n_obs = len(observed) if weights is None else int(weights.sum())
+        census, parts = Census(len(table), len(table), n_obs, 0, {}), LocalParts([table])
+        problem = assemble(design, outcome, self._options(counts), census, parts, parts, table)
+        if self.criterion is None:
+            return solve(problem)
+        from glmlr.fitting.stepwise import select_terms
+
+        return select_terms(problem, self.criterion)
+
+    def _observations(self, counts: Array) -> tuple[Table, Array | None]:
+        """The rows and frequencies that bases and BIC count: a row with trials counts once."""
+        options = self.problem.options
+        if options.trials is None:
+            return self.rows(counts), counts[counts > 0]
+        rows = self.problem.preview.take(np.unique(self.units.rows[counts > 0]))
+        return rows, frequency(rows, options)
+
+    def _options(self, counts: Array) -> Options:
+        options, present = self.problem.options, counts > 0
+        sides = [[np.flatnonzero(side[present]) for side in split] for split in self.splits]
+        folds = [(train, test) for train, test in sides if len(train) and len(test)]
+        cv = replace(options.cv or CrossValidation(), folds=folds) if self.splits else None
+        # Predictions need no robust covariance, and the splits already keep clusters whole.
+        return replace(options, weights=_COUNT, trials=None, cluster=None, cov="model", cv=cv)
+
+
+def chooses_lam(options: Options) -> bool:
+    return isinstance(options.penalty, Shrinkage) and options.penalty.lam is None
+
+
+def _in_order(units: Units, rows: Table) -> bool:
+    return np.array_equal(units.rows, np.arange(len(rows)))
+
+
+def _with_splits(problem: Problem) -> tuple[Units, list[tuple[Mask, Mask]]]:
+    """The units, divided among the folds that choose λ before anything is resampled.
+
+    A unit keeps its fold in every resample, so its bootstrap copies never test one another.
+    """
+    units, cv = list_units(problem), problem.options.cv or CrossValidation()
+    if not chooses_lam(problem.options):
+        return units, []
+    folds = make_folds(problem, units, cv.folds, cv.seed)
+    if isinstance(cv.folds, Sequence):
+        return units, [(fold.train > 0, fold.test > 0) for fold in folds]
+    held_out = np.column_stack([fold.test for fold in folds])
+    entry, home = np.nonzero(held_out)
+    divided = Units(units.rows[entry], units.classes[entry], held_out[entry, home])
+    return divided, [(home != fold, home == fold) for fold in range(cv.folds)]
+
+
+def _full_design(fit: Fit, problem: Problem) -> Design:
+    if fit.selection is None:
+        return fit.design
+    rows, options = problem.preview, problem.options
+    reserved = [*options.columns.values(), CLUSTER]
+    formula = parse(fit.selection[1], list(rows.stored), reserved, options.namespace)
+    return learn(formula, rows, frequency(rows, options), options.namespace)

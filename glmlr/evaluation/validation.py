@@ -1,0 +1,202 @@
+"""The performance to expect on new rows, estimated from the rows that were fitted."""
+
+import math
+import textwrap
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.core.parts import single_threaded_blas
+from glmlr.core.progress import track
+from glmlr.errors import GlmlrWarning, InputError
+from glmlr.evaluation.forecasts import Forecasts, forecast, pooled
+from glmlr.evaluation.performance import LABELS, Evaluation, evaluate, layout
+from glmlr.evaluation.resampling import Procedure, chooses_lam
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.folds import make_folds
+from glmlr.fitting.notices import column_names
+from glmlr.fitting.options import check_choice, check_count
+from glmlr.inference.scorer import Scorer
+
+# The customary numbers: more folds or draws change the result by less than its own noise.
+_FOLDS, _DRAWS = 10, 200
+# If more of the bootstrap samples cannot be fitted, the rest no longer stand for the data.
+_MOST_FAILING = 0.25
+
+_REMARKS = {
+    "failed": "could not be fitted, and were left out",
+    "aliased": "lacked a rare level or value, so rows that have it were scored without its effect",
+    "separated": "were separated. Their predictions of exactly 0 or 1 are left out of the "
+    "calibration slope and intercept, and one that is wrong makes the unbounded losses infinite. "
+    "A penalty avoids that",
+    "unconverged": "stopped short of the optimum",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation:
+    """The measures of `Evaluation` as expected on new rows. One that does not apply is NaN.
+
+    Examples
+    --------
+    >>> result = model.validate("bootstrap", resamples=20)
+    >>> result.table().columns.tolist(), result.auc < result.apparent.auc
+    (['apparent', 'validated'], True)
+    """
+
+    method: str  # "cv" or "bootstrap"
+    resamples: int
+    description: str  # a sentence for a methods section
+    notes: tuple[str, ...]
+    apparent: Evaluation
+    auc: float
+    brier: float
+    log_loss: float
+    zero_one_loss: float
+    hinge_loss: float
+    exponential_loss: float
+    calibration_slope: float
+    calibration_intercept: float
+
+    def table(self) -> pd.DataFrame:
+        """The headline measures, `apparent` beside `validated`."""
+        names = list(self.apparent.measures)
+        rows = [(getattr(self.apparent, name), getattr(self, name)) for name in names]
+        return pd.DataFrame(rows, names, ["apparent", "validated"])
+
+    def __repr__(self) -> str:
+        notes = [line for note in self.notes for line in textwrap.wrap(note, 80)]
+        paragraphs = [textwrap.wrap(self.description, 80), layout(self.table()), notes]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Refits and scores resamples, counting those that call for a remark."""
+
+    fit: Fit
+    procedure: Procedure
+    remarks: Counter[str] = field(default_factory=Counter)
+
+    def forecasts(self, train: Array, *tests: Array) -> list[Forecasts]:
+        refit = self.procedure.refit(train)
+        scorer = Scorer.of(refit)
+        found = [forecast(scorer, self.procedure.rows(test)) for test in tests]
+        self.remarks.update(
+            aliased=not _aliased(refit) <= _aliased(self.fit),
+            separated=refit.estimate.separation is not None,
+            unconverged=not refit.estimate.converged,
+        )
+        return found
+
+    def evaluation(self, forecasts: Forecasts) -> Evaluation:
+        return Evaluation(forecasts, self.fit.options, self.fit.outcome.classes)
+
+
+def _aliased(fit: Fit) -> set[str]:
+    return set(column_names(fit, fit.aliased))
+
+
+def _measures(evaluation: Evaluation) -> dict[str, float]:
+    return {name: getattr(evaluation, name) for name in LABELS}
+
+
+@single_threaded_blas()
+def validate(
+    fit: Fit, method: str = "cv", resamples: int | None = None, seed: int = 0
+) -> Validation:
+    """By cross-validation ("cv") or by Efron's optimism correction ("bootstrap")."""
+    check_choice("method", method, ("cv", "bootstrap"))
+    check_count("seed", seed, 0)
+    if resamples is None:
+        resamples = _default_folds(fit) if method == "cv" else _DRAWS
+    check_count("resamples", resamples, 2)
+    run = _Run(fit, Procedure.of(fit, fit.rows_for("validate()", in_memory=True)))
+    apparent = evaluate(fit)
+    with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
+        if method == "cv":
+            measures = _cross_validate(run, resamples, seed)
+        else:
+            optimism = _optimism(run, resamples, seed)
+            measures = {name: value - optimism[name] for name, value in _measures(apparent).items()}
+    notes = [
+        f"{run.remarks[kind]:,} of the {resamples:,} resamples {remark}."
+        for kind, remark in _REMARKS.items()
+        if run.remarks[kind]
+    ]
+    if math.isnan(measures["auc"]):
+        notes.append("There is no AUC, because no fold holds two classes. Use fewer folds.")
+    description = _describe(fit, method, resamples)
+    return Validation(method, resamples, description, tuple(notes), apparent, **measures)
+
+
+def _default_folds(fit: Fit) -> int:
+    """Fewer than usual if a fold would otherwise lack a class or a cluster."""
+    return max(2, int(min(_FOLDS, *fit.census.class_counts, fit.census.n_clusters or _FOLDS)))
+
+
+def _cross_validate(run: _Run, count: int, seed: int) -> dict[str, float]:
+    """The measures of all the held-out predictions together, apart from the AUC.
+
+    A fold that holds many events is scored by a model that saw few. Ranking rows across folds
+    would therefore bias the AUC downward, so it counts only pairs of rows within a fold.
+    """
+    folds = make_folds(run.procedure.problem, run.procedure.units, count, seed)
+    held_out, concordant, pairs, constant = [], 0.0, 0.0, True
+    for number, fold in enumerate(track(folds, "Cross-validating", count), 1):
+        try:
+            held_out += run.forecasts(fold.train, fold.test)
+        except InputError as error:
+            raise InputError(f"the model cannot be fitted without fold {number}: {error}") from None
+        own = run.evaluation(held_out[-1])
+        constant &= len(own.rankings[0].log_odds) == 1
+        if weight := sum(ranking.pairs for ranking in own.rankings):
+            concordant, pairs = concordant + weight * own.auc, pairs + weight
+    measures = _measures(run.evaluation(pooled(held_out)))
+    measures["auc"] = concordant / pairs if pairs else math.nan
+    if constant:  # the only spread is between folds
+        measures["calibration_slope"] = math.nan
+    return measures
+
+
+def _optimism(run: _Run, count: int, seed: int) -> dict[str, float]:
+    """How much better, on average, a resample's model does on it than on the original rows."""
+    gaps, original = [], run.procedure.units.counts
+    for draw in track(run.procedure.bootstrap(count, seed), "Bootstrapping", count):
+        try:
+            forecasts = run.forecasts(draw, draw, original)
+        except InputError as error:
+            run.remarks["failed"] += 1
+            if run.remarks["failed"] > _MOST_FAILING * count:
+                raise InputError(
+                    f"the model cannot be fitted to over {_MOST_FAILING:.0%} of the bootstrap "
+                    f'samples, so try method="cv" or a simpler model. In the last one, {error}'
+                ) from None
+        else:
+            own, other = (_measures(run.evaluation(rows)) for rows in forecasts)
+            gaps.append([own[name] - other[name] for name in LABELS])
+    # A calibration slope is missing from a resample whose outcomes do not overlap.
+    known = ([gap for gap in column if not math.isnan(gap)] for column in zip(*gaps, strict=True))
+    means = (sum(column) / len(column) if column else math.nan for column in known)
+    return dict(zip(LABELS, means, strict=True))
+
+
+def _describe(fit: Fit, method: str, resamples: int) -> str:
+    cluster = fit.options.cluster
+    if method == "cv":
+        how = f"estimated by stratified {resamples:,}-fold cross-validation"
+    else:
+        how = f"corrected for optimism with {resamples:,} bootstrap samples"
+    steps = [
+        ("the bases", fit.design.states),
+        ("the choice of λ", chooses_lam(fit.options)),
+        ("the stepwise selection of terms", fit.selection),
+    ]
+    repeated = " and ".join(step for step, taken in steps if taken)
+    return (
+        f"Performance was {how}{f' of whole clusters of {cluster}' if cluster else ''}, "
+        f"refitting the model each time{f', {repeated} included' if repeated else ''}."
+    )
