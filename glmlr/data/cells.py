@@ -33,7 +33,7 @@ _DAYS = (
     rf"\d\d?[-/ ]?{_MONTH}([-/ ]?\d\d)?",  # 31-Jan-24
     rf"{_MONTH}[-/ ]?(\d\d?[a-z]{{0,2}},?[-/ ])?\d\d?(\d\d)?",  # January 31st, 2024 and Jan-24
     r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d",  # 2024-01
-    r"([01]\d|2[0-3]):[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m",  # 09:30, but not a titre of 1:20
+    r"([01]\d|2[0-3]):[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m",  # 09:30, not a titre of 1:20
 )
 _WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = rf"(?i)^({_WEEKDAY})?({'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?$"

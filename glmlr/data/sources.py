@@ -90,7 +90,7 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
     if not isinstance(data, Mapping):
         return stored.from_arrow(data.lazy().select(wanted).collect().to_arrow())
     try:
-        return pd.DataFrame({name: data[name] for name in wanted}, copy=False)
+        return pd.DataFrame({name: data[name] for name in wanted})
     except (ValueError, TypeError) as error:
         raise InputError(f"the dict must hold columns of equal length: {error}.") from None
 
