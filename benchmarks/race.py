@@ -21,7 +21,10 @@ _SETTLE_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class Race:
-    """Each contender returns numbers that should agree, or None if it has none to compare."""
+    """Each contender returns numbers that should agree, or None if it has none to compare.
+
+    It may instead return a function that gives them, which is called off the clock.
+    """
 
     ours: Contender
     peers: dict[str, Contender]
@@ -81,7 +84,7 @@ def _wants_more(times: list[float]) -> bool:
 def _difference(ours: object, theirs: object) -> float | None:
     if ours is None or theirs is None:
         return None
-    ours, theirs = np.asarray(ours, dtype=float), np.asarray(theirs, dtype=float)
+    ours, theirs = (np.asarray(x() if callable(x) else x, dtype=float) for x in (ours, theirs))
     return float(np.abs(ours - theirs).max() / np.abs(ours).max())
 
 

@@ -3,9 +3,8 @@
 Moving β along d never lowers the likelihood if, in every row, it raises the observed class's
 score at least as much as any other's: Ad ≥ 0, with a row of A for each data row and rival class.
 These directions form a cone, and the data are separated if it holds more than zero. That is a
-linear programme. It is solved here by projecting onto the cone (non-negative least squares,
-exact to rounding), and A is never built: a pass over the blocks returns only the rows that a
-trial direction violates most.
+linear programme. A is never built: a pass over the blocks returns only the rows that a trial
+direction violates most.
 """
 
 from dataclasses import dataclass, field
@@ -20,8 +19,10 @@ from glmlr.core.rows import Rows
 
 # Along a unit direction, in columns of unit mean square, a smaller margin is a tie.
 TIE = NEGLIGIBLE
-# A projection this short beside its target is zero.
-_NO_PROJECTION = 1e-8
+# An ascent this slight along a unit target is none.
+_NO_ASCENT = 1e-8
+# The violation of a unit constraint that rounding explains.
+_ROUNDING = 1e-12
 # Each round adds the worst violations in every block, and a few dozen rounds have sufficed.
 _MAX_ROUNDS = 500
 
@@ -37,28 +38,16 @@ class Cone:
     def __post_init__(self) -> None:
         self.constraints = np.zeros((0, self.subspace.shape[1]))
 
-    def project(self, target: Array) -> Array | None:
+    def ascent(self, target: Array) -> Array | None:
         """A unit direction d in the cone with target·d > 0, or None if there is none."""
         within = self.subspace.T @ target
         for _ in range(_MAX_ROUNDS):
-            direction = self._project_on_known(within)
-            # Normalising a short projection magnifies its rounding, which a second one removes.
-            direction = None if direction is None else self._project_on_known(direction)
+            direction = _ascent(self.constraints, within)
             if direction is None:
                 return None
             if not self.learn(self.subspace @ direction, below=-TIE):
                 return self.subspace @ direction
         return None
-
-    def _project_on_known(self, target: Array) -> Array | None:
-        direction = target
-        if (self.constraints @ target < 0).any():
-            from scipy.optimize import nnls
-
-            multipliers = nnls(self.constraints.T, -target, maxiter=30 * len(self.constraints))[0]
-            direction = target + multipliers @ self.constraints
-        length = np.linalg.norm(direction)
-        return direction / length if length > _NO_PROJECTION * np.linalg.norm(target) else None
 
     def learn(self, direction: Array, below: float) -> bool:
         """Remember the rows of A with the lowest margins under a bound. Were there any?"""
@@ -101,13 +90,37 @@ class Cone:
         The sum of two directions separates the pairs of both, so it is built up until nothing
         can lift the remaining ties, or `most` pairs are found.
         """
-        found = self.project(hint)
+        found = self.ascent(hint)
         direction = np.zeros(len(hint)) if found is None else found
         count, tied = self.ties(direction)
-        while count < most and (found := self.project(tied)) is not None:
+        while count < most and (found := self.ascent(tied)) is not None:
             wider = (direction + found) / np.linalg.norm(direction + found)
             wider_count, tied = self.ties(wider)
             if wider_count <= count:
                 break
             direction, count = wider, wider_count
         return direction, count
+
+
+def _ascent(constraints: Array, target: Array) -> Array | None:
+    """A unit d with constraints · d ≥ 0 and target · d > 0, if there is one.
+
+    The target's projection on the cone is such a d or zero, and costs a hundredth of the linear
+    programme. SciPy's nnls can go wrong on degenerate cones, so its answer must prove itself.
+    """
+    if not target.any():
+        return None
+    direction = target = target / np.linalg.norm(target)
+    if (constraints @ target < 0).any():
+        from scipy.optimize import linprog, nnls
+
+        direction = target + nnls(constraints.T, -target, maxiter=10**6)[0] @ constraints
+        length = np.linalg.norm(direction)
+        sound = (constraints @ direction).min() >= -_ROUNDING * length and target @ direction > 0
+        if length > _NO_ASCENT and not sound:
+            tight = {"primal_feasibility_tolerance": 1e-10}
+            zeros = np.zeros(len(constraints))
+            best = linprog(-target, -constraints, zeros, bounds=(-1, 1), options=tight)
+            direction = best.x if best.success and -best.fun > _NO_ASCENT else 0 * target
+    length = np.linalg.norm(direction)
+    return direction / length if length > _NO_ASCENT else None

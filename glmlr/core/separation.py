@@ -166,7 +166,7 @@ def describe(recession: Recession, coordinates: Coordinates) -> Separation:
     slopes = coordinates.in_design(cone.subspace)
     for column in np.flatnonzero(signs):
         if signs[column]:
-            opposed = cone.project(cone.subspace @ (-signs[column] * slopes[column]))
+            opposed = cone.ascent(cone.subspace @ (-signs[column] * slopes[column]))
             if opposed is not None:
                 signs[signs * coordinates.in_design_exactly(opposed) < 0] = 0.0
     limits = np.where(signs == 0, np.where(infinite, np.nan, 0.0), np.copysign(np.inf, signs))

@@ -22,6 +22,8 @@ class Table:
     stored: Mapping[str, Column]  # numbers keep the user's type here, and are read as float64
     rows: range | Codes  # positions in the stored columns
     index: pd.Index | None = None  # the user's labels for the stored rows
+    # While these are held, pandas copies before any change, so the stored columns stay as they are.
+    sources: tuple[pd.Series, ...] = ()
 
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> "Table":
@@ -35,7 +37,10 @@ class Table:
         else:
             columns = list(LocalParts(series).each(lambda pair: to_column(*pair)))
         stored = {name: column for (name, _), column in zip(series, columns, strict=True)}
-        return cls(stored, range(len(frame)), frame.index)
+        return cls(stored, range(len(frame)), frame.index, tuple(source for _, source in series))
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Table, (self.stored, self.rows, self.index)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,0 +1,78 @@
+"""The cross-check must fail on wrong fits, and say when statsmodels is the one at fault."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glmlr
+from glmlr.crosscheck import peer
+
+FORMULA = "low ~ age + lwt + smoke + C(race)"
+KINDS = [
+    (FORMULA, {}),
+    (FORMULA, {"cov": "HC3", "weights": "ftv", "offset": "ui"}),
+    (FORMULA, {"penalty": glmlr.Firth()}),
+    (FORMULA, {"penalty": glmlr.Lasso(0.02)}),
+    (FORMULA, {"penalty": glmlr.Ridge(0.02), "weights": "ftv"}),
+    ("race ~ age + smoke", {"family": "multinomial", "reference": 2, "cov": "HC1"}),
+    ("race ~ age + smoke", {"family": "multinomial", "weights": "ftv"}),
+    ("race ~ age + smoke", {"family": "multinomial", "penalty": glmlr.Ridge(0.1)}),
+    ("low ~ age + C(ftv)", {}),
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
+
+
+@pytest.fixture
+def birthwt(scratch):
+    return pd.read_csv("data/birthwt.csv")
+
+
+def spoilt(model, **changes):
+    return glmlr.Model(replace(model._fit, estimate=replace(model._fit.estimate, **changes)))
+
+
+@pytest.mark.parametrize(("formula", "options"), KINDS)
+def test_estimates_wrong_by_a_thousandth_disagree(birthwt, formula, options):
+    model = glmlr.fit(formula, birthwt, **options)
+    assert model.crosscheck().verdict != "disagrees"
+    result = spoilt(model, theta=model._fit.estimate.theta * 1.001).crosscheck()
+    assert result.verdict == "disagrees" and not result.agrees
+
+
+def test_wrong_standard_errors_disagree(birthwt):
+    model = glmlr.fit(FORMULA, birthwt)
+    result = spoilt(model, cov_root=model._fit.estimate.cov_root * 1.001).crosscheck()
+    assert result.verdict == "disagrees" and result.difference == pytest.approx(1e-3, rel=0.01)
+
+
+def test_a_column_wrongly_called_aliased_disagrees(birthwt):
+    model = glmlr.fit("low ~ age + lwt", birthwt)
+    smaller = glmlr.fit("low ~ age", birthwt)._fit.estimate
+    theta, root = np.c_[smaller.theta, 0], np.r_[smaller.cov_root, [[0, 0]]]
+    wrong = spoilt(model, theta=theta, cov_root=root, aliases=np.eye(3)[:, 2:])
+    assert wrong.crosscheck().verdict == "disagrees"
+
+
+def test_statsmodels_stopping_short_is_told_apart(birthwt, monkeypatch):
+    right = peer.fit_penalized
+    monkeypatch.setattr(peer, "fit_penalized", lambda dense: 0.9 * right(dense))
+    result = glmlr.fit(FORMULA, birthwt, penalty=glmlr.Lasso(0.02)).crosscheck()
+    assert result.verdict == "glmlr_optimal" and "stops short" in result.summary
+
+
+def test_infinite_estimates_are_not_comparable(birthwt):
+    result = glmlr.fit("low ~ age + C(ftv)", birthwt).crosscheck()
+    row = result.table.loc["C(ftv)[T.6]"]
+    assert result.verdict == "not_comparable"
+    assert row["estimate"] == -np.inf and -100 < row["statsmodels_estimate"] < -10
+
+
+def test_large_data_are_compared_on_a_sample_that_holds_the_rare_class(monkeypatch):
+    monkeypatch.setattr("glmlr.crosscheck.MAX_ROWS", 2_000)
+    x = np.random.default_rng(0).normal(size=100_000)
+    result = glmlr.fit("y ~ x", {"y": np.arange(len(x)) < 20, "x": x}).crosscheck()
+    assert result.agrees and result.sampled and 2_000 <= result.n_rows <= 2_020
+    assert "seeded sample" in repr(result)
