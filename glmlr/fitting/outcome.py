@@ -92,6 +92,11 @@ class Outcome:
         return events
 
 
+def same_class(first: Level, second: Level) -> bool:
+    """Whether a two-class fit would merge these labels."""
+    return _meaning(first) == _meaning(second)
+
+
 def _meaning(label: Level) -> Level:
     """One value for the spellings of a label: "Yes", "y" and True; "2" and 2."""
     if not isinstance(label, str):

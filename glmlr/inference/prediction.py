@@ -128,9 +128,7 @@ def _limits(scorer: Scorer, scores: Scores, request: Request, shown: slice) -> A
             np.eye(family.classes)[reference, :, None],
         )
     else:  # a class against all the others together
-        logs = family.scores(scores.linear)
-        if scores.excluded is not None:
-            logs[scores.excluded] = -np.inf
+        logs = scores.by_class()
         with np.errstate(invalid="ignore", divide="ignore"):
             others = np.where(own == 1, -np.inf, logs)
             rest = logsumexp(others, axis=1)

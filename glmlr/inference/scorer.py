@@ -27,11 +27,16 @@ class Scores:
     def probabilities(self) -> Array:
         return self.family.probabilities(self.linear, self.excluded)
 
-    def log_odds(self, reference: int) -> Array:
-        """Of each class against the reference: ±inf under separation, NaN if both are ruled out."""
+    def by_class(self) -> Array:
+        """Log-probabilities up to a constant in each row."""
         scores = self.family.scores(self.linear)
         if self.excluded is not None:
             scores[self.excluded] = -np.inf
+        return scores
+
+    def log_odds(self, reference: int) -> Array:
+        """Of each class against the reference: ±inf under separation, NaN if both are ruled out."""
+        scores = self.by_class()
         with np.errstate(invalid="ignore"):
             log_odds = scores - scores[reference]
         log_odds[reference] = 0.0

@@ -1,0 +1,145 @@
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import glmlr
+from glmlr import Firth, InputError, Lasso, Ridge
+from glmlr.sklearn import LogisticClassifier
+
+BIRTHS = pd.read_csv(Path(__file__).parents[1] / "data" / "birthwt.csv")
+TERMS = "age + smoke + C(race)"
+
+
+def simulate(classes, rows=300):
+    rng = np.random.default_rng(classes)
+    X = rng.normal(size=(rows, 4)) * [1, 10, 0.1, 1]
+    scores = X / X.std(axis=0) @ rng.normal(size=(4, classes)) + rng.gumbel(size=(rows, classes))
+    return X, scores.argmax(axis=1)
+
+
+@parametrize_with_checks([LogisticClassifier()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("weights", ["none", "whole", "fractional"])
+def test_equals_logistic_regression(classes, weights):
+    X, y = simulate(classes)
+    whole = np.arange(len(y)) % 4
+    weight = {"none": None, "whole": whole, "fractional": whole * 0.37}[weights]
+    total = len(y) if weight is None else weight.sum()
+    ours = LogisticClassifier(penalty=Ridge(0.01, standardize=False)).fit(X, y, weight)
+    peer = LogisticRegression(C=1 / (0.02 * total), solver="newton-cholesky", tol=1e-12)
+    peer.fit(X, y, weight)
+    assert_allclose(ours.coef_, peer.coef_, atol=1e-6)
+    assert_allclose(ours.intercept_, peer.intercept_, atol=1e-6)
+    for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        assert_allclose(getattr(ours, method)(X), getattr(peer, method)(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("classes", "penalty"), [(2, None), (2, Firth()), (3, None), (3, Lasso(0.02))]
+)
+def test_scores_are_linear_in_the_coefficients(classes, penalty):
+    X, y = simulate(classes)
+    fitted = LogisticClassifier(penalty=penalty).fit(X, y)
+    linear = np.squeeze(X @ fitted.coef_.T + fitted.intercept_)
+    assert_allclose(fitted.decision_function(X), linear, atol=1e-10)
+
+
+def test_the_default_is_a_weak_ridge_and_none_is_no_penalty():
+    assert LogisticClassifier(TERMS).fit(BIRTHS, BIRTHS["low"]).model_.penalty == Ridge(1e-4)
+    plain = LogisticClassifier(TERMS, penalty=None).fit(BIRTHS, BIRTHS["low"])
+    assert_allclose([*plain.intercept_, *plain.coef_[0]], glmlr.fit(f"low ~ {TERMS}", BIRTHS).coef)
+
+
+@pytest.mark.parametrize("formula", [TERMS, f"~ {TERMS}", f"low ~ {TERMS}", f"`a b` ~ {TERMS}"])
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_a_formula_reads_text_and_takes_its_outcome_from_y(formula, table):
+    data = BIRTHS.assign(race=BIRTHS["race"].map({1: "a", 2: "b", 3: "c"}), low=0, y=1.5)
+    X = table(data.to_dict("list"))
+    fitted = LogisticClassifier(formula, None).fit(X, BIRTHS["low"])
+    expected = glmlr.fit(f"low ~ {TERMS}", BIRTHS).predict()
+    assert_allclose(fitted.predict_proba(X)[:, 1], expected)
+    assert list(X.columns) == list(data.columns) and X["low"].sum() == 0
+
+
+def test_a_named_outcome_is_not_among_the_predictors():
+    fitted = LogisticClassifier("low ~ .").fit(BIRTHS[["low", "age"]], BIRTHS["low"])
+    assert fitted.model_.terms == ["age"]
+
+
+def test_an_arrays_columns_are_numbered():
+    X, y = simulate(2)
+    assert LogisticClassifier("x0 * x3").fit(X, y).model_.terms == ["x0", "x3", "x0:x3"]
+
+
+def test_y_is_matched_by_position_and_not_by_index():
+    y = BIRTHS["low"].set_axis(BIRTHS.index[::-1])
+    fits = [LogisticClassifier(TERMS).fit(BIRTHS, labels) for labels in (y, y.to_numpy())]
+    assert_array_equal(fits[0].coef_, fits[1].coef_)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["case", "control"], ["Yes", "yes"], ["Yes", "no"], ["01", "1"], ["10", "9"], [False, True]],
+)
+def test_the_second_label_in_order_is_the_event(labels):
+    X, y = simulate(2)
+    fitted = LogisticClassifier().fit(X, np.array(labels)[y])
+    assert fitted.classes_.tolist() == labels
+    assert_array_equal(fitted.coef_, LogisticClassifier().fit(X, y).coef_)
+
+
+def test_a_class_without_weight_is_as_if_absent():
+    X, y = simulate(3)
+    weighted = LogisticClassifier().fit(X, y, y != 1)
+    assert weighted.classes_.tolist() == [0, 2]
+    assert_allclose(weighted.coef_, LogisticClassifier().fit(X[y != 1], y[y != 1]).coef_)
+
+
+def test_the_penalty_is_tuned_in_a_pipeline():
+    X, y = simulate(2)
+    pipeline = make_pipeline(StandardScaler(), LogisticClassifier())
+    grid = {"logisticclassifier__penalty": [Ridge(100), Lasso(0.001), Lasso(10)]}
+    search = GridSearchCV(pipeline, grid, cv=3, scoring="neg_log_loss", error_score="raise")
+    assert search.fit(X, y).best_params_ == {"logisticclassifier__penalty": Lasso(0.001)}
+    assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore::glmlr.SeparationWarning")
+def test_a_separated_fit_can_be_scored():
+    X, y = np.r_[0:10, 30:40].reshape(-1, 1), np.repeat([0, 1], 10)
+    scores = cross_val_score(LogisticClassifier(penalty=None), X, y, cv=2, scoring="roc_auc")
+    assert scores.tolist() == [1, 1]
+
+
+def test_bad_input_is_named():
+    y, gappy = BIRTHS["low"], BIRTHS.assign(age=BIRTHS["age"].mask(BIRTHS.index == 7))
+    with pytest.raises(InputError, match="only a name"):
+        LogisticClassifier("I(bwt < 2500) ~ age").fit(BIRTHS, y)
+    with pytest.raises(InputError, match="penalty must be"):
+        LogisticClassifier(TERMS, "l2").fit(BIRTHS, y)
+    with pytest.raises(InputError, match="missing values in 'age'"):
+        LogisticClassifier(TERMS).fit(gappy, y)
+    with pytest.raises(InputError, match="missing values in 'age'"):
+        LogisticClassifier(TERMS).fit(BIRTHS, y).predict(gappy)
+
+
+def test_without_scikit_learn_the_error_names_the_extra():
+    script = "import sys; sys.modules['sklearn'] = None; import glmlr.sklearn"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "glmlr[sklearn]" in done.stderr.splitlines()[-1]
