@@ -106,12 +106,14 @@ def _deal_units(
     left = units.counts.astype(np.int64)
     members = [np.flatnonzero(units.classes == k) for k in range(units.classes.max() + 1)]
     ends = np.cumsum([0, *(left[member].sum() for member in members)])
+    # "count" lists every unit, which is several times as fast unless the counts are large.
+    method: Any = "count" if ends[-1] <= 4 * len(left) else "marginals"
     for fold in range(folds):
         # Each class is dealt from where the last one stopped, which evens the folds' sizes.
         sizes = np.diff((ends + fold) // folds)
         test = np.zeros_like(left)
         for member, size in zip(members, sizes, strict=True):
-            test[member] = random.multivariate_hypergeometric(left[member], size)
+            test[member] = random.multivariate_hypergeometric(left[member], size, method=method)
         left -= test
         yield test.astype(float)
 
