@@ -88,6 +88,8 @@ class Fit:
     problem: Problem | None = field(default=None, repr=False)  # a loaded model has none
     # Summaries of the original variables, filled on first use and saved with the model.
     summaries: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # The signed root and limits of each contrast profiled so far, saved with the model.
+    profiles: dict[str, list[float]] = field(default_factory=dict, repr=False)
 
     def rows_for(self, purpose: str, in_memory: bool = False) -> Problem:
         """The problem behind the fit, or a refusal that names what needed it."""

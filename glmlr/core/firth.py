@@ -1,0 +1,89 @@
+"""Firth's objective: the loss less ½ log|I(β)|, with I = XᵀWX the Fisher information.
+
+With h the leverages, its gradient is the ordinary one on *augmented* rows, each given h/2 more
+events and h/2 more non-events. Their information is never below the true Hessian, and is close
+to it wherever the log-odds are well determined. Elsewhere, as under complete separation, steps
+would crawl without the exact difference, so that is computed among those loose rows alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmlr.core.arrays import Array, to_dense
+from glmlr.core.block import Gram
+from glmlr.core.cholesky import cholesky
+from glmlr.core.objective import LogLoss, Point, project
+from glmlr.core.rows import Rows
+
+# Below this pivot the determinant is rounding. The true objective is vast there.
+_SINGULAR = 1e-13
+# A row is loose if the variance of its log-odds tops this; others slow Newton by under a quarter.
+_LOOSE = 0.5
+# Rows with less leverage hardly bend the penalty, and leaving them out bounds the work.
+_LEAST_LEVERAGE = 1e-4
+# Pairs of loose rows are formed up to this many rows (200 MB).
+_MOST_PAIRED = 5_000
+
+
+@dataclass(frozen=True)
+class FirthLoss:
+    loss: LogLoss
+
+    def at(self, beta: Array, hessian: bool = False) -> Point:
+        return self.evaluate(beta, hessian)[0]
+
+    def evaluate(self, beta: Array, hessian: bool) -> tuple[Point, Array | None]:
+        """The point and, with a Hessian, the information of the augmented rows."""
+        loss, family, vectors = self.loss, self.loss.family, self.loss.vectors(beta)
+
+        def fitted(rows: Rows) -> tuple[Rows, float, Array, Array, Array]:
+            log_odds = rows.log_odds(vectors)
+            terms = family.loss(log_odds, rows)
+            [curvature] = terms.curvatures()
+            return rows, terms.value, terms.residuals, curvature, np.tanh(log_odds[0] / 2)
+
+        parts = loss.rows.map(fitted)
+        value, gram = parts.sum(lambda part: (part[1], part[0].x.gram(part[3])))
+        information = project(gram, loss.basis)
+        factor = cholesky(information)
+        if factor.least_pivot < _SINGULAR:
+            return Point(beta, math.inf, np.zeros(len(beta)), np.eye(len(beta))), None
+        root = factor.inverse_root()
+        block_root = loss.basis @ root
+        covariance = block_root @ block_root.T
+
+        def penalized(part: tuple) -> tuple[Array, Gram | None, list[tuple[Rows, Array, Array]]]:
+            rows, _, residuals, curvature, tilt = part  # tilt is 2p − 1
+            variance = rows.x.quadratic(covariance)
+            leverage = curvature * variance
+            gradient = rows.x.transposed_times(residuals + leverage * tilt / 2)
+            if not hessian:
+                return gradient, None, []
+            added = rows.x.gram(leverage * curvature / rows.weight)
+            at = np.flatnonzero((variance > _LOOSE) & (leverage > _LEAST_LEVERAGE))
+            return gradient, added, [(rows.take(at), curvature[at], tilt[at])] if len(at) else []
+
+        gradient, added, loose = parts.sum(penalized)
+        value -= float(np.log(factor.lower.diagonal()).sum())
+        if added is None:
+            return Point(beta, value, loss.gather(gradient)), None
+        augmented = exact = information + project(added, loss.basis)
+        if loose:
+            columns = np.ascontiguousarray(to_dense(loss.basis).T)
+            pieces = [(rows.x.times(columns), *others) for rows, *others in loose]
+            x, curvature, tilt = map(np.hstack, zip(*pieces, strict=True))
+            exact = augmented - _excess(x * tilt, root.T @ x * np.sqrt(curvature))
+        return Point(beta, value, loss.gather(gradient), exact), augmented
+
+
+def _excess(u: Array, z: Array) -> Array:
+    """¼ Σᵢⱼ Pᵢⱼ² (uᵢ − uⱼ)(uᵢ − uⱼ)ᵀ, where P = ZᵀZ is the hat matrix and uᵢ = (2pᵢ − 1) xᵢ."""
+    columns, rows = z.shape
+    own = u * np.einsum("jn,jn->n", z @ z.T @ z, z) @ u.T
+    if rows <= min(columns**2, _MOST_PAIRED):
+        return (own - u @ np.square(z.T @ z) @ u.T) / 2
+    # The same sum by pairs of columns, of which there are now fewer.
+    moments = (u * column @ z.T for column in z)
+    return (own - sum(moment @ moment.T for moment in moments)) / 2

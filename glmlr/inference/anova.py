@@ -1,0 +1,92 @@
+"""Type II tests: each term against the model without it and the interactions that contain it."""
+
+import math
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+
+from glmlr.core.parts import single_threaded_blas
+from glmlr.core.progress import track
+from glmlr.errors import InputError, listing, warn
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.submodels import Submodels, containing, optimum_for
+
+# A robust error this small beside the model-based one is rounding: the sandwich is singular.
+_SINGULAR = 1e-6
+
+
+@single_threaded_blas()
+def anova(fit: Fit) -> pd.DataFrame:
+    """`statistic`, `df` and `p_value` by term, with the test's name in `.attrs["test"]`."""
+    from scipy.special import chdtrc, fdtrc
+
+    if fit.shrunken:
+        raise InputError(
+            "anova() has no valid test for a shrunken fit, whose estimates are biased on purpose. "
+            "Fit without the penalty, or compare models with validate()."
+        )
+    submodels, terms = Submodels(fit, optimum_for(fit, "anova()")), list(fit.design.terms)
+    robust, above = fit.options.covariance != "model", containing(fit.design.formula)
+
+    @cache
+    def distance(dropped: frozenset[str]) -> tuple[float, int]:
+        """Up to constants, the χ² for dropping some terms, and its degrees of freedom."""
+        if robust:
+            return _wald(submodels, dropped)
+        value, parameters = submodels.without(dropped)
+        return 2 * value, -parameters
+
+    gaps = [
+        np.subtract(distance(above[term] | {term}), distance(above[term]))
+        for term in track(terms, "Testing terms", len(terms))
+    ]
+    statistic, df = np.maximum(np.reshape(gaps, (-1, 2)), 0).T
+    statistic[df == 0] = 0.0
+    tested, units = np.where(df > 0, df, np.nan), fit.degrees_of_freedom
+    _explain_gaps(fit, [term for term, s in zip(terms, statistic, strict=True) if math.isnan(s)])
+    if math.isfinite(units):
+        statistic /= np.maximum(df, 1)
+        name, p_value = f"Wald F on {units:,.0f} denominator df", fdtrc(tested, units, statistic)
+    else:
+        ratio = "penalized likelihood ratio" if fit.firth else "likelihood ratio"
+        name, p_value = "Wald" if robust else ratio, chdtrc(tested, statistic)
+    columns = {"statistic": statistic, "df": df.astype(int), "p_value": p_value}
+    table = pd.DataFrame(columns, pd.Index(terms))
+    table.attrs["test"] = name
+    return table
+
+
+def _wald(submodels: Submodels, dropped: frozenset[str]) -> tuple[float, int]:
+    """Wald's χ² that some terms are all zero, or NaN if the covariance cannot support it."""
+    fit, optimum = submodels.fit, submodels.optimum
+    rows = np.kron(np.eye(fit.family.vectors), submodels.hypothesis(dropped))
+    if not len(rows):
+        return 0.0, 0
+    if len(rows) > fit.degrees_of_freedom or rows[:, fit.infinite.ravel()].any():
+        return math.nan, len(rows)
+    # Measured against the model-based covariance, the sandwich's size does not depend on units.
+    scale = np.linalg.qr((rows @ optimum.coordinates.in_design(optimum.inverse_root)).T, "r")
+    rows = solve_triangular(scale, rows, trans="T")
+    axes, errors, _ = np.linalg.svd(rows @ fit.estimate.cov_root, full_matrices=False)
+    if errors.min() < _SINGULAR:
+        return math.nan, len(rows)
+    return float(np.sum((rows @ fit.estimate.theta.ravel() @ axes / errors) ** 2)), len(rows)
+
+
+def _explain_gaps(fit: Fit, untested: list[str]) -> None:
+    if not untested:
+        return
+    causes = ["has an infinite estimate"] if fit.infinite.any() else []
+    if math.isfinite(fit.degrees_of_freedom):
+        units = "clusters" if fit.options.cluster else "rows"
+        causes.append(
+            f"has more coefficients than the {fit.degrees_of_freedom:,.0f} degrees of freedom "
+            f"that the {units} give"
+        )
+    warn(
+        f"There is no Wald test for {listing(untested)}: each, with the interactions that contain "
+        f"it, {', or '.join([*causes, 'has a singular robust covariance'])}. Merge levels, or use "
+        "fewer terms."
+    )

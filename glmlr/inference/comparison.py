@@ -1,0 +1,144 @@
+"""Models of the same rows side by side, with likelihood-ratio tests where they are nested."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.core.cholesky import Cholesky, cholesky
+from glmlr.core.objective import project
+from glmlr.core.parts import single_threaded_blas
+from glmlr.core.rows import Rows
+from glmlr.data.columns import Labels
+from glmlr.data.table import Table
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit, Optimum
+from glmlr.fitting.problem import Problem
+from glmlr.fitting.sample import product
+from glmlr.fitting.submodels import optimum_for, require_likelihood
+
+# A vector lies in a column space if no more than this share of its length is left outside.
+_WITHIN = 1e-7
+
+
+@single_threaded_blas()
+def compare_fits(fits: Sequence[Fit]) -> pd.DataFrame:
+    """A row for each model. A test is against the row before, whichever of them is larger."""
+    from scipy.special import chdtrc
+
+    for fit in fits:
+        require_likelihood(fit.options, "compare()")
+    spaces = [
+        _Space(fit, fit.rows_for("compare()"), optimum_for(fit, "compare()", in_memory=True))
+        for fit in fits
+    ]
+    for place, other in enumerate(spaces[1:], 2):
+        if fault := _difference(spaces[0].problem, other.problem):
+            raise InputError(f"models 1 and {place} cannot be compared, because {fault}")
+    statistic, df = np.array([(math.nan, math.nan), *(_test(*pair) for pair in pairwise(spaces))]).T
+    return pd.DataFrame(
+        {
+            "formula": [fit.design.formula.text for fit in fits],
+            "parameters": [fit.n_parameters for fit in fits],
+            "loglik": [fit.loglik for fit in fits],
+            "aic": [fit.criterion("aic") for fit in fits],
+            "bic": [fit.criterion("bic") for fit in fits],
+            "statistic": statistic,
+            "df": df,
+            "p_value": chdtrc(np.where(df > 0, df, np.nan), statistic),
+        }
+    )
+
+
+def _difference(first: Problem, second: Problem) -> str | None:
+    """What shows that two problems do not model the same observations."""
+    a, b = first.preview, second.preview
+    same_source = first.census.n_given == second.census.n_given
+    if len(a) != len(b) or (same_source and not np.array_equal(a.positions, b.positions)):
+        return (
+            f"they were fitted to different rows ({len(a):,} and {len(b):,} of them). Drop the rows "
+            "that are incomplete for either model, and fit both to the rest."
+        )
+    outcomes = first.encoder.outcome, second.encoder.outcome
+    if not np.array_equal(outcomes[0].values(a), outcomes[1].values(b)):
+        if (
+            outcomes[0].name == outcomes[1].name
+            and outcomes[0].classes == outcomes[1].classes[::-1]
+        ):
+            return "they model different events. Give both the same event=."
+        return "their outcomes differ. Fit both to one outcome, on the same rows in the same order."
+    for role in ("weights", "trials"):
+        mine, theirs = (getattr(problem.options, role) for problem in (first, second))
+        if not np.array_equal(product(a, mine), product(b, theirs)):
+            return f"their {role} differ. Give both the same {role}=."
+    for name in first.design.formula.variables:
+        if name in second.design.formula.variables and not _same_column(a, b, name):
+            return (
+                f"{name!r} differs between them, as it would on different rows. If it was recoded "
+                "on the same rows, give the new column another name."
+            )
+    return None
+
+
+def _same_column(first: Table, second: Table, name: str) -> bool:
+    """Numbers must be equal. Categories need only group the rows alike."""
+    columns = first[name], second[name]
+    values = [column.codes if isinstance(column, Labels) else column for column in columns]
+    if any(isinstance(column, Labels) for column in columns):
+        values = [pd.factorize(value)[0] for value in values]
+    return np.array_equal(*values)
+
+
+@dataclass(frozen=True)
+class _Space:
+    """The log-odds that a model can reach: its offset plus the span of its columns."""
+
+    fit: Fit
+    problem: Problem
+    optimum: Optimum
+
+    @cached_property
+    def _blocks(self) -> list[Rows]:
+        return self.optimum.coordinates.extend(self.problem.rows).sum(lambda rows: [rows])
+
+    @cached_property
+    def _factor(self) -> Cholesky:
+        first, *others = (rows.x.gram(np.ones(len(rows))) for rows in self._blocks)
+        return cholesky(project(sum(others, first), self.optimum.loss.basis))
+
+    @property
+    def offset(self) -> Array | float:
+        name = self.problem.options.offset
+        return 0.0 if name is None else self.problem.preview.numbers(name)
+
+    def times(self, beta: Array) -> Array:
+        vectors = self.optimum.loss.vectors(beta)
+        return np.concatenate([rows.x.times(vectors)[0] for rows in self._blocks])
+
+    def contains(self, other: "_Space") -> bool:
+        """One random combination of the other's columns lies in a span only if they all do."""
+        mixture = np.random.default_rng(0).normal(size=other.optimum.loss.basis.shape[1])
+        shift = other.offset - self.offset + np.zeros(self.problem.census.n_rows)
+        return self._spans(other.times(mixture)) and (not shift.any() or self._spans(shift))
+
+    def _spans(self, vector: Array) -> bool:
+        edges, rest = np.cumsum([len(rows) for rows in self._blocks])[:-1], vector
+        for _ in range(2):  # the second pass removes the rounding of the normal equations
+            pieces = zip(self._blocks, np.split(rest[None], edges, axis=1), strict=True)
+            products = np.sum([rows.x.transposed_times(piece) for rows, piece in pieces], axis=0)
+            rest = rest - self.times(self._factor.solve(self.optimum.loss.gather(products)))
+        return bool(np.linalg.norm(rest) <= _WITHIN * np.linalg.norm(vector))
+
+
+def _test(first: _Space, second: _Space) -> tuple[float, float]:
+    """The likelihood-ratio statistic and its degrees of freedom, or NaN if neither is nested."""
+    small, large = sorted([first, second], key=lambda space: space.fit.n_parameters)
+    if not large.contains(small):
+        return math.nan, math.nan
+    df = large.fit.n_parameters - small.fit.n_parameters
+    return max(2 * (large.fit.loglik - small.fit.loglik), 0.0) if df else 0.0, df
