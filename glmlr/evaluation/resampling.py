@@ -14,6 +14,7 @@ from glmlr.core.parts import LocalParts
 from glmlr.data.columns import Labels
 from glmlr.data.table import Table
 from glmlr.errors import InputError
+from glmlr.evaluation.warm import is_plain, reweighted
 from glmlr.fitting.estimate import solve
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.folds import Units, list_units, make_folds
@@ -21,8 +22,9 @@ from glmlr.fitting.options import CrossValidation, Options, Shrinkage
 from glmlr.fitting.outcome import Outcome
 from glmlr.fitting.problem import Problem, assemble
 from glmlr.fitting.sample import CLUSTER, Census, frequency
+from glmlr.fitting.stepwise import select_terms
 from glmlr.formula.design import Design, learn
-from glmlr.formula.parse import parse
+from glmlr.formula.parse import mentioned_names, parse
 from glmlr.formula.relearn import relearn
 
 # Where a resample's table keeps each entry's class and count.
@@ -33,25 +35,25 @@ _CLASS, _COUNT = "(class)", "(count)"
 class Procedure:
     """What was done to the rows, in a form that can be done to any resample of them."""
 
+    fit: Fit
     problem: Problem
     units: Units
     table: Table  # a row for each entry of `units`
     design: Design  # before any term was selected
-    criterion: str | None  # of stepwise selection
     splits: Sequence[tuple[Mask, Mask]]  # the entries that train and test in choosing λ
 
     @classmethod
-    def of(cls, fit: Fit, problem: Problem) -> "Procedure":
+    def of(cls, fit: Fit) -> "Procedure":
+        problem = fit.rows_for("validate()", in_memory=True)
         units, splits = _with_splits(problem)
         classes = Labels(units.classes, fit.outcome.classes)
         rows = replace(problem.preview, index=None)
-        table = (rows if _in_order(units, rows) else rows.take(units.rows)).assign(
-            {_CLASS: classes}
-        )
+        if not np.array_equal(units.rows, np.arange(len(rows))):
+            rows = rows.take(units.rows)
+        table = rows.assign({_CLASS: classes})
         design = _full_design(fit, problem)
         formula = replace(design.formula, outcome=parse(f"`{_CLASS}` ~ 1", [_CLASS]).outcome)
-        criterion = None if fit.selection is None else fit.selection[0]
-        return cls(problem, units, table, replace(design, formula=formula), criterion, splits)
+        return cls(fit, problem, units, table, replace(design, formula=formula), splits)
 
     def rows(self, counts: Array) -> Table:
         """The entries that are in a resample."""
@@ -72,21 +74,21 @@ class Procedure:
         return (counts * random.multinomial(len(shares), shares)[cluster] for _ in range(resamples))
 
     def refit(self, counts: Array) -> Fit:
-        known = self.problem.encoder.outcome
+        """A fit whose outcome and weights are those of `rows`."""
+        fit, known = self.fit, self.fit.outcome
         totals = np.bincount(self.units.classes, counts, len(known.classes))
         if not totals.all():
             raise InputError(f"{known.name!r} is never {known.classes[totals.argmin()]!r}.")
+        outcome = Outcome(self.design.formula, known.classes, known.reference)
+        options = self._options(counts)
+        if is_plain(fit) and (near := reweighted(fit, counts / self.units.counts)):
+            return replace(near, design=self.design, outcome=outcome, options=options)
         table, (observed, weights) = self.rows(counts), self._observations(counts)
         design = relearn(self.design, observed, weights)
-        outcome = Outcome(design.formula, known.classes, known.reference)
         n_obs = len(observed) if weights is None else int(weights.sum())
         census, parts = Census(len(table), len(table), n_obs, 0, {}), LocalParts([table])
-        problem = assemble(design, outcome, self._options(counts), census, parts, parts, table)
-        if self.criterion is None:
-            return solve(problem)
-        from glmlr.fitting.stepwise import select_terms
-
-        return select_terms(problem, self.criterion)
+        problem = assemble(design, outcome, options, census, parts, parts, table)
+        return solve(problem) if fit.selection is None else select_terms(problem, fit.selection[0])
 
     def _observations(self, counts: Array) -> tuple[Table, Array | None]:
         """The rows and frequencies that bases and BIC count: a row with trials counts once."""
@@ -107,10 +109,6 @@ class Procedure:
 
 def chooses_lam(options: Options) -> bool:
     return isinstance(options.penalty, Shrinkage) and options.penalty.lam is None
-
-
-def _in_order(units: Units, rows: Table) -> bool:
-    return np.array_equal(units.rows, np.arange(len(rows)))
 
 
 def _with_splits(problem: Problem) -> tuple[Units, list[tuple[Mask, Mask]]]:
@@ -134,6 +132,8 @@ def _full_design(fit: Fit, problem: Problem) -> Design:
     if fit.selection is None:
         return fit.design
     rows, options = problem.preview, problem.options
-    reserved = [*options.columns.values(), CLUSTER]
-    formula = parse(fit.selection[1], list(rows.stored), reserved, options.namespace)
+    # In "y ~ . - id", the rows no longer have the column that the formula takes away.
+    mentioned, _ = mentioned_names(fit.selection[1], options.namespace or ())
+    columns = list(dict.fromkeys([*rows.stored, *mentioned]))
+    formula = parse(fit.selection[1], columns, list(options.columns.values()), options.namespace)
     return learn(formula, rows, frequency(rows, options), options.namespace)

@@ -114,7 +114,7 @@ def validate(
     if resamples is None:
         resamples = _default_folds(fit) if method == "cv" else _DRAWS
     check_count("resamples", resamples, 2)
-    run = _Run(fit, Procedure.of(fit, fit.rows_for("validate()", in_memory=True)))
+    run = _Run(fit, Procedure.of(fit))
     apparent = evaluate(fit)
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
         if method == "cv":
@@ -129,7 +129,7 @@ def validate(
     ]
     if math.isnan(measures["auc"]):
         notes.append("There is no AUC, because no fold holds two classes. Use fewer folds.")
-    description = _describe(fit, method, resamples)
+    description = _describe(run.procedure, method, resamples)
     return Validation(method, resamples, description, tuple(notes), apparent, **measures)
 
 
@@ -184,14 +184,14 @@ def _optimism(run: _Run, count: int, seed: int) -> dict[str, float]:
     return dict(zip(LABELS, means, strict=True))
 
 
-def _describe(fit: Fit, method: str, resamples: int) -> str:
-    cluster = fit.options.cluster
+def _describe(procedure: Procedure, method: str, resamples: int) -> str:
+    fit, cluster = procedure.fit, procedure.fit.options.cluster
     if method == "cv":
         how = f"estimated by stratified {resamples:,}-fold cross-validation"
     else:
         how = f"corrected for optimism with {resamples:,} bootstrap samples"
     steps = [
-        ("the bases", fit.design.states),
+        ("the bases", procedure.design.states),
         ("the choice of λ", chooses_lam(fit.options)),
         ("the stepwise selection of terms", fit.selection),
     ]
