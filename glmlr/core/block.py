@@ -6,11 +6,11 @@ Rows run along the last axis of every array here, so that each column is contigu
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement, product
+from itertools import chain, combinations, combinations_with_replacement, product
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Codes
+from glmlr.core.arrays import Array, Codes, Matrix
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,19 @@ class _Run:
     def totals(self, array: Array) -> Array:
         """Each row of `array`, summed by code."""
         return np.array([np.bincount(self.codes, row, self.size) for row in self.scaled(array)])
+
+
+def _sparse(runs: Sequence[_Run], weight: Array) -> Matrix:
+    """The runs' columns, weighted and transposed: one sparse product beats a bincount a column."""
+    from scipy.sparse import csc_array
+
+    shape = len(weight), len(runs)
+    places, entries = np.empty(shape, dtype=np.int32), np.empty(shape)
+    for place, run in enumerate(runs):
+        np.add(run.codes, run.start, out=places[:, place], casting="unsafe")
+        entries[:, place] = run.scaled(weight)
+    starts = np.arange(0, places.size + 1, len(runs), dtype=np.int32)
+    return csc_array((entries.ravel(), places.ravel(), starts), (runs[-1].columns.stop, shape[0]))
 
 
 @dataclass(frozen=True)
@@ -127,20 +140,17 @@ class Block:
 
     def gram(self, weight: Array) -> Gram:
         """XᵀWX. Weights may have either sign."""
-        start = self.dense_start
-        if self.coded or weight.min(initial=0) < 0:
-            weighted = self.dense * weight
-            tiles = {(start, start): np.dot(weighted, self.dense.T)}
-        else:
-            # BLAS does half the work when both sides are one array.
+        start, groups = self.dense_start, list(self._groups())
+        if weight.min(initial=0) < 0:
+            tiles = {(start, start): np.dot(self.dense * weight, self.dense.T)}
+        else:  # BLAS does half the work when both sides are one array
             rooted = self.dense * np.sqrt(weight)
-            return Gram(self.width, {(0, 0): np.dot(rooted, rooted.T)})
-        groups = list(self._groups())
+            tiles = {(start, start): np.dot(rooted, rooted.T)}
+        if self.coded and len(self.dense):
+            tiles[0, start] = _sparse([*chain(*groups)], weight) @ self.dense.T
         for group in groups:
             for a, b in combinations_with_replacement(group, 2):
                 tiles[a.start, b.start] = a.totals(b.scaled(weight[None]))[0]
-            if len(self.dense):
-                tiles.update({(run.start, start): run.totals(weighted).T for run in group})
         for first, second in combinations(groups, 2):
             shape = first[0].size, second[0].size
             cells = first[0].codes * shape[1] + second[0].codes

@@ -131,6 +131,8 @@ class Problem:
     @cached_property
     def class_weights(self) -> Array:
         """The total weight of each class."""
+        if self.options.sampling_weights is None and self.census.class_counts:
+            return np.array(self.census.class_counts)
         family = self.family
         return self.patterns.sum(lambda rows: family.totals(rows.y, rows.weight))
 
