@@ -205,8 +205,9 @@ class Model:
         [0.71]
         """
         from glmlr.inference.odds import odds_ratios
+        from glmlr.report.numbers import RatioTable
 
-        return odds_ratios(self._fit, per, at, crude, level, ci)
+        return RatioTable(odds_ratios(self._fit, per, at, crude, level, ci))
 
     def explain(
         self,

@@ -1,0 +1,165 @@
+"""Odds ratios for the original variables, through whatever terms they are in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.arrays import Array
+from glmlr.core.parts import single_threaded_blas
+from glmlr.fitting.estimate import solve
+from glmlr.fitting.fit import Fit
+from glmlr.formula.coding import code
+from glmlr.formula.layout import Layout
+from glmlr.inference.combinations import COLUMNS, combinations, critical_value, interval_method
+from glmlr.inference.contrasts import Contrast, contrasts, differences
+from glmlr.inference.roles import roles
+from glmlr.inference.variables import baseline_values, check_mapping, find_variable, summaries
+
+RATIO_COLUMNS = ["estimate", "conf_low", "conf_high", "p_value"]
+_PLACES = [COLUMNS.index(name) for name in RATIO_COLUMNS]
+
+
+def odds_ratio(
+    fit: Fit,
+    variable: str,
+    start: Any,
+    end: Any,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    ci: str | None = None,
+) -> pd.Series | pd.DataFrame:
+    """The odds at `end` over the odds at `start`: a row for each class, if there are several."""
+    summary, base = find_variable(summaries(fit), variable), baseline_values(fit, at)
+    held = {name: base[name] for name in roles(fit.design)[variable].partners}
+    move = Contrast(variable, "range", "", summary.check(start), summary.check(end), held)
+    ratios = as_ratios(log_odds_ratios(fit, [move], level, ci))[:, 0]
+    if not fit.multinomial:
+        return pd.Series(ratios[0], RATIO_COLUMNS, name=variable)
+    classes = [fit.outcome.classes[k] for k in compared_classes(fit)]
+    return pd.DataFrame(ratios, pd.Index(classes, name="class"), RATIO_COLUMNS)
+
+
+def odds_ratios(
+    fit: Fit,
+    per: Mapping[str, float] | None = None,
+    at: Mapping[str, Any] | None = None,
+    crude: bool = False,
+    level: float = 0.95,
+    ci: str | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """A row for each of `contrasts`, repeated for each class that a multinomial fit compares."""
+    labels = check_mapping("labels", labels, '{"lwt": "Weight"}')
+    moves, compared = contrasts(fit, per, at, labels), compared_classes(fit)
+    blank = [np.nan] * len(fit.outcome.classes)
+    counts = np.array([move.counts or blank for move in moves]).reshape(len(moves), len(blank))
+    columns = {
+        "at": [", ".join(move.where) for move in moves] * len(compared),
+        "reference": np.array([move.kind == "reference" for move in moves] * len(compared), bool),
+        "events": counts.T[compared].ravel(),
+        "n": np.tile(counts.sum(axis=1), len(compared)),
+    }
+    found = {"": log_odds_ratios(fit, moves, level, ci)}
+    if crude:
+        found["crude_"] = _crude(fit, moves, level, ci)
+    for prefix, values in found.items():
+        ratios = as_ratios(values).reshape(-1, len(RATIO_COLUMNS)).T
+        columns |= {prefix + name: row for name, row in zip(RATIO_COLUMNS, ratios, strict=True)}
+    keys = {
+        "class": [fit.outcome.classes[k] for k in compared for _ in moves],
+        "variable": [labels.get(move.variable, move.variable) for move in moves] * len(compared),
+        "comparison": [move.comparison for move in moves] * len(compared),
+    }
+    return pd.DataFrame(columns, ordered_index(keys, fit.multinomial))
+
+
+def ordered_index(keys: Mapping[str, Sequence[Any]], with_first: bool = True) -> pd.MultiIndex:
+    """An index whose levels keep their order of appearance, so that pandas slices it freely."""
+    names = list(keys)[not with_first :]
+    places = [{key: place for place, key in enumerate(dict.fromkeys(keys[n]))} for n in names]
+    codes = [[place[key] for key in keys[n]] for n, place in zip(names, places, strict=True)]
+    return pd.MultiIndex(list(map(list, places)), codes, names=names, verify_integrity=False)
+
+
+def compared_classes(fit: Fit) -> list[int]:
+    """The positions of the classes whose odds are taken against the reference's."""
+    return [k for k in range(len(fit.outcome.classes)) if k != fit.outcome.reference]
+
+
+def against_reference(fit: Fit, weights: Array) -> Array:
+    """Contrasts of design columns as contrasts of θₖ − θ_reference, for each class k in turn."""
+    if not fit.multinomial:
+        return weights
+    coding = fit.family.coding
+    return np.kron(coding[compared_classes(fit)] - coding[fit.outcome.reference], weights)
+
+
+@single_threaded_blas()
+def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str | None) -> Array:
+    """Compared classes × contrasts × `RATIO_COLUMNS`, on the log-odds scale.
+
+    A contrast that moves no column, such as a reference's, is exactly 0 and has no limits.
+    """
+    interval_method(fit, ci), critical_value(fit, level)
+    found = np.full((len(fit.outcome.classes) - 1, len(moves), len(RATIO_COLUMNS)), np.nan)
+    found[..., 0] = 0.0
+    weights, role = np.zeros((len(moves), len(fit.design.columns))), roles(fit.design)
+    rows: dict[str, list[int]] = {}
+    for place, move in enumerate(moves):
+        if move.kind != "reference":
+            rows.setdefault(move.variable, []).append(place)
+    for name, places in rows.items():
+        weights[places] = differences(fit, role[name], [moves[place] for place in places])
+    # Which variable moves matters only to whether aliasing leaves its contrast estimable.
+    batches = rows if fit.estimate.aliases is not None else {"": list(range(len(moves)))}
+    moving = weights.any(axis=1)
+    for name, places in batches.items():
+        if places := [place for place in places if moving[place]]:
+            table = combinations(fit, against_reference(fit, weights[places]), level, ci, [name])
+            found[:, places] = table.to_numpy()[:, _PLACES].reshape(len(found), len(places), -1)
+    return found
+
+
+def as_ratios(log_ratios: Array) -> Array:
+    """`log_odds_ratios` on the odds scale. The p-values stay as they are."""
+    with np.errstate(over="ignore"):
+        return np.concatenate([np.exp(log_ratios[..., :-1]), log_ratios[..., -1:]], axis=-1)
+
+
+def _crude(fit: Fit, moves: Sequence[Contrast], level: float, ci: str | None) -> Array:
+    """The same contrasts, each in a model of its variable's own terms: NaN if it has none."""
+    found = [np.zeros((len(fit.outcome.classes) - 1, 0, len(RATIO_COLUMNS)))]
+    for name, group in groupby(moves, attrgetter("variable")):
+        own, alone = [replace(move, at={}) for move in group], _fit_alone(fit, name)
+        if alone is None:
+            found.append(np.full((len(found[0]), len(own), len(RATIO_COLUMNS)), np.nan))
+        else:
+            found.append(log_odds_ratios(alone, own, level, ci))
+    return np.concatenate(found, axis=1)
+
+
+def _fit_alone(fit: Fit, variable: str) -> Fit | None:
+    """An intercept and the terms that read this variable only, on the same rows and bases."""
+    problem, whole = fit.rows_for("a crude odds ratio"), fit.design.formula
+    terms = [
+        name
+        for name, term in zip(whole.term_names, whole.terms, strict=True)
+        if all(factor.variables == (variable,) for factor in term)
+    ]
+    if not terms:
+        return None
+    formula = replace(whole, intercept=True).with_terms(terms)
+    factors = {name: fit.design.factors[name] for name in formula.expressions}
+    pieces, columns = code(formula, factors)
+    design = replace(fit.design, formula=formula, factors=factors, pieces=pieces, columns=columns)
+    encoder = replace(
+        problem.encoder,
+        layout=Layout.for_fitting(design, problem.preview),
+        options=replace(fit.options, penalty=fit.penalty, cv=None, solver=None),
+    )
+    return solve(replace(problem, encoder=encoder))

@@ -1,0 +1,147 @@
+"""Numbers as text, the same in every table, sentence and plot. One that is missing is ""."""
+
+import math
+
+import pandas as pd
+
+# Ratios outside this range are written with an exponent.
+_SMALLEST_RATIO, _LARGEST_RATIO = 1e-4, 1e6
+# A ratio within this many decimals of 1 is 1, up to rounding in the fit.
+_MOST_DECIMALS = 14
+# Percentages that agree to this many decimals are, for a reader, the same.
+_PERCENT_DECIMALS = 3
+_LEAST_P_VALUE = 0.001
+
+
+def number(value: float, decimals: int = 2) -> str:
+    """A coefficient or statistic: fixed decimals, or two digits where those would show too few.
+
+    >>> number(1.1006), number(-0.0349), number(3.2e-9), number(-math.inf)
+    ('1.10', '-0.035', '3.2e-09', '-∞')
+    """
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if abs(value) >= _LARGEST_RATIO or 0 < abs(value) < _SMALLEST_RATIO:
+        return f"{value:.1e}"
+    needed = 1 - math.floor(math.log10(abs(float(f"{value:.1e}")))) if value else 0
+    return f"{value + 0.0:,.{max(decimals, needed)}f}"
+
+
+def ratios(*values: float) -> list[str]:
+    """An odds ratio and its limits, to two decimals, or more where one would read as 1.00.
+
+    >>> ratios(3.006, 1.449, 6.234), ratios(1.00021, 0.99987, 1.00055)
+    (['3.01', '1.45', '6.23'], ['1.0002', '0.9999', '1.0006'])
+    >>> ratios(0.0, 0.0, 0.0042), ratios(2.5e9, 31.0, math.inf)
+    (['0', '0', '0.0042'], ['2.5e+09', '31.00', '∞'])
+    """
+    decimals = max(map(_decimals, values), default=2)
+    return [number(value, decimals) if value else "0" for value in values]
+
+
+def ratio(value: float) -> str:
+    """
+    >>> ratio(1.0), ratio(0.9989), ratio(1 + 3e-9), ratio(2e-9)
+    ('1.00', '0.999', '1.000000003', '2.0e-09')
+    """
+    return ratios(value)[0]
+
+
+def _decimals(value: float) -> int:
+    """The fewest decimals, from two, that tell a ratio from 1."""
+    return next((places for places in range(2, _MOST_DECIMALS) if round(value, places) != 1), 2)
+
+
+def limits(low: str, high: str) -> str:
+    """Two limits that are already text, or "" if there are none."""
+    return f"{low} to {high}" if low and high else ""
+
+
+def confidence(level: float) -> str:
+    """
+    >>> confidence(0.95), confidence(0.995)
+    ('95% CI', '99.5% CI')
+    """
+    return f"{100 * level:.10g}% CI"
+
+
+def ratio_with_limits(estimate: float, low: float, high: float, level: float | None = None) -> str:
+    """
+    >>> ratio_with_limits(3.006, 1.449, 6.234, 0.95), ratio_with_limits(2, math.nan, math.nan)
+    ('3.01 (95% CI 1.45 to 6.23)', '2.00')
+    """
+    shown, *ends = ratios(estimate, low, high)
+    interval, name = limits(*ends), "" if level is None else f"{confidence(level)} "
+    return f"{shown} ({name}{interval})" if interval else shown
+
+
+def p_value(value: float) -> str:
+    """
+    >>> p_value(0.00312), p_value(0.0496), p_value(1e-12)
+    ('0.003', '0.0496', '<0.001')
+    """
+    if math.isnan(value):
+        return ""
+    if value < _LEAST_P_VALUE:
+        return f"<{_LEAST_P_VALUE}"
+    # Rounding up to the usual threshold would hide which side of it the value is on.
+    return f"{math.floor(value * 1e4) / 1e4:.4f}" if 0.0495 <= value < 0.05 else f"{value:.3f}"
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """A share, with two digits of whichever is smaller: itself or what it lacks of 100%.
+
+    >>> percent(0.141), percent(0.0042), percent(0.9991), percent(1e-9), percent(1.0)
+    ('14%', '0.42%', '99.910%', '<0.001%', '100%')
+    """
+    if math.isnan(share):
+        return ""
+    margin, least = 100 * min(share, 1 - share), 10.0**-_PERCENT_DECIMALS
+    if 0 < margin < least:
+        return f"<{least}%" if share < 0.5 else f">{100 - least}%"
+    needed = 1 - math.floor(math.log10(float(f"{margin:.1e}"))) if margin > 0 else 0
+    return f"{100 * share:.{max(decimals, needed)}f}%"
+
+
+def percents(first: float, second: float) -> tuple[str, str]:
+    """Two shares, with the decimals that it takes to show their difference, within reason.
+
+    >>> percents(0.141, 0.330), percents(0.1412, 0.1371), percents(0.2, 0.2 + 1e-9)
+    (('14%', '33%'), ('14.1%', '13.7%'), ('20%', '20%'))
+    """
+    gap = 100 * abs(first - second)
+    # A gap of two in the last place cannot be the work of rounding alone.
+    decimals = next((d for d in range(_PERCENT_DECIMALS + 1) if gap >= 2 * 10.0**-d), None)
+    if decimals is None:
+        return percent(first), percent(first)
+    return percent(first, decimals), percent(second, decimals)
+
+
+def count(value: float) -> str:
+    """
+    >>> count(1234567.0), count(math.nan)
+    ('1,234,567', '')
+    """
+    return "" if math.isnan(value) else f"{value:,.0f}"
+
+
+class RatioTable(pd.DataFrame):
+    """The table of `odds_ratios`, which prints for reading. Its values stay exact."""
+
+    def _for_reading(self) -> pd.DataFrame:
+        shown = pd.DataFrame(self, copy=True)
+        forms = {"events": count, "n": count, "p_value": p_value, "crude_p_value": p_value}
+        numeric = set(shown.select_dtypes(float).columns)
+        for name in numeric.intersection(forms):
+            shown[name] = shown[name].map(forms[name])
+        for prefix in ("", "crude_"):
+            names = [prefix + name for name in ("estimate", "conf_low", "conf_high")]
+            if len(shown) and numeric.issuperset(names):
+                shown[names] = [ratios(*row) for row in shown[names].to_numpy().tolist()]
+        return shown
+
+    def __repr__(self) -> str:
+        return self._for_reading().to_string()
+
+    def _repr_html_(self) -> str:
+        return self._for_reading().to_html()
