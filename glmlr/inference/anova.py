@@ -20,8 +20,6 @@ _SINGULAR = 1e-6
 @single_threaded_blas()
 def anova(fit: Fit) -> pd.DataFrame:
     """`statistic`, `df` and `p_value` by term, with the test's name in `.attrs["test"]`."""
-    from scipy.special import chdtrc, fdtrc
-
     if fit.shrunken:
         raise InputError(
             "anova() has no valid test for a shrunken fit, whose estimates are biased on purpose. "
@@ -42,10 +40,35 @@ def anova(fit: Fit) -> pd.DataFrame:
         np.subtract(distance(above[term] | {term}), distance(above[term]))
         for term in track(terms, "Testing terms", len(terms))
     ]
+    table = _tests(fit, gaps, terms)
+    _explain_gaps(fit, table.index[table["statistic"].isna()].tolist())
+    return table
+
+
+@single_threaded_blas()
+def overall_test(fit: Fit) -> pd.DataFrame:
+    """A row like `anova`'s, for all the terms at once."""
+    if fit.shrunken or not fit.estimate.converged:
+        raise InputError("only a fit that reached the maximum of its likelihood can be tested.")
+    df = fit.n_parameters - fit.family.vectors * fit.design.formula.intercept
+    statistic, terms = fit.null_deviance - fit.deviance, frozenset(fit.design.terms)
+    if fit.firth or fit.options.covariance != "model":
+        submodels = Submodels(fit, optimum_for(fit, "the overall test"))
+        if fit.firth:
+            statistic = 2 * (submodels.without(terms)[0] - submodels.without(())[0])
+        else:
+            statistic, df = _wald(submodels, terms)
+    return _tests(fit, [np.array([statistic, df])], ["all terms"])
+
+
+def _tests(fit: Fit, gaps: list[np.ndarray], terms: list[str]) -> pd.DataFrame:
+    """From each hypothesis's χ² and degrees of freedom."""
+    from scipy.special import chdtrc, fdtrc
+
+    robust = fit.options.covariance != "model"
     statistic, df = np.maximum(np.reshape(gaps, (-1, 2)), 0).T
     statistic[df == 0] = 0.0
     tested, units = np.where(df > 0, df, np.nan), fit.degrees_of_freedom
-    _explain_gaps(fit, [term for term, s in zip(terms, statistic, strict=True) if math.isnan(s)])
     if math.isfinite(units):
         statistic /= np.maximum(df, 1)
         name, p_value = f"Wald F on {units:,.0f} denominator df", fdtrc(tested, units, statistic)

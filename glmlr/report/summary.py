@@ -1,0 +1,119 @@
+"""What `print(model)` and a notebook show."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.notices import notices
+from glmlr.inference.combinations import coefficient_index, combinations, interval_method
+from glmlr.inference.odds import odds_ratios
+from glmlr.report import overview, tables
+from glmlr.report.document import Block, Document, Notice, Paragraph, Table
+from glmlr.report.methods import model_name
+from glmlr.report.writers import text
+
+# A table stops after about a screenful.
+_MOST_ROWS = 60
+# Odds ratios come all together, which for more coefficients is no longer instant.
+_MOST_FOR_RATIOS, _MOST_FOR_PROFILED_RATIOS = 500, _MOST_ROWS
+
+
+def as_text(
+    fit: Fit,
+    per: Mapping[str, float] | None = None,
+    at: Mapping[str, Any] | None = None,
+    crude: bool = False,
+    level: float = 0.95,
+    ci: str | None = None,
+) -> str:
+    """The sample, warnings, coefficients, odds ratios and fit statistics, for a terminal.
+
+    Examples
+    --------
+    >>> print(model)
+    Logistic regression
+    <BLANKLINE>
+    Formula  low ~ age + smoke + C(race)
+    Event    low = 1, in 59 of 189 rows (31.2%)
+    ...
+    """
+    asked = {"per": per, "at": at, "crude": crude}
+    return text.render(_summary(fit, asked, level, ci))
+
+
+def as_html(fit: Fit) -> str:
+    """The same, for a notebook."""
+    from glmlr.report.writers import html
+
+    return html.fragment(_summary(fit, {}, 0.95, None))
+
+
+def frame_as_text(title: str, frame: pd.DataFrame) -> str:
+    """Any table of results, in the summary's style.
+
+    Examples
+    --------
+    >>> print(frame_as_text("Terms", model.anova().loc[["smoke"]]))
+    Terms (likelihood ratio)
+           Statistic  df      p
+    ---------------------------
+    smoke       9.41   1  0.002
+    """
+    title += f" ({frame.attrs['test']})" if "test" in frame.attrs else ""
+    return text.render(Document("", [tables.frame_table(title, frame)]))
+
+
+def _summary(fit: Fit, asked: Mapping[str, Any], level: float, ci: str | None) -> Document:
+    try:
+        results = [_coefficients(fit, level, ci), *_ratios(fit, asked, level, ci)]
+    except InputError:
+        if ci is not None or not fit.firth:
+            raise
+        return _summary(fit, asked, level, "wald")  # profiles need rows, and the optimum
+    warnings = [Notice(str(notice)) for notice in notices(fit)]
+    blocks = [overview.describe(fit, {}), *warnings, *results, overview.statistics(fit)]
+    return Document(model_name(fit), blocks)
+
+
+def _coefficients(fit: Fit, level: float, ci: str | None) -> Table:
+    """Only the rows shown are worked out."""
+    theta, method = fit.estimate.theta.ravel(), interval_method(fit, ci)
+    notes, places = [tables.limits_note(fit, method)], np.arange(len(theta))
+    if len(theta) > _MOST_ROWS and fit.shrunken and not theta.all():
+        places = np.flatnonzero(theta)
+        notes.append(f"The {len(theta) - len(places):,} coefficients of zero are left out.")
+    if len(places) > _MOST_ROWS:
+        notes.append(_cut(len(places), "coefficients()"))
+        places = places[:_MOST_ROWS]
+    picks = np.equal.outer(places, np.arange(len(theta))).astype(float)
+    frame = combinations(fit, picks, level, ci).set_axis(coefficient_index(fit)[places])
+    return tables.coefficient_table(fit, frame, level, method, " ".join(notes))
+
+
+def _cut(rows: int, method: str) -> str:
+    return (
+        f"These are the first {_MOST_ROWS} of {rows:,} rows; {method} and a report have them all."
+    )
+
+
+def _ratios(fit: Fit, asked: Mapping[str, Any], level: float, ci: str | None) -> list[Block]:
+    wanted, profiled = any(asked.values()), interval_method(fit, ci) == "profile"
+    most = _MOST_FOR_PROFILED_RATIOS if profiled else _MOST_FOR_RATIOS
+    if not wanted and fit.estimate.theta.size > most:
+        return [Paragraph("The odds ratios are too many to print; see odds_ratios() or a report.")]
+    try:
+        frame = odds_ratios(fit, **asked, level=level, ci=ci)
+    except InputError as error:
+        if wanted or profiled:
+            raise
+        return [Paragraph(f"There are no odds ratios here: {error}")]
+    if frame.empty:
+        return []
+    *found, last = tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], level, {})
+    note = _cut(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
+    return [*found, replace(last, note=note)]
