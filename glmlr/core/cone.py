@@ -7,7 +7,7 @@ linear programme. A is never built: a pass over the blocks returns only the rows
 direction violates most.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ TIE = NEGLIGIBLE
 _NO_ASCENT = 1e-8
 # The violation of a unit constraint that rounding explains.
 _ROUNDING = 1e-12
+# A row that this many random directions of a subspace leave still is moved by none.
+_PROBES = 2
 # Each round adds the worst violations in every block, and a few dozen rounds have sufficed.
 _MAX_ROUNDS = 500
 
@@ -33,10 +35,20 @@ class Cone:
 
     loss: LogLoss
     subspace: Array  # orthonormal columns
-    constraints: Array = field(init=False)
+    constraints: Array
 
-    def __post_init__(self) -> None:
-        self.constraints = np.zeros((0, self.subspace.shape[1]))
+    @classmethod
+    def within(cls, loss: LogLoss, span: Array) -> "Cone":
+        """Rows that nothing in the subspace moves constrain nothing, and are left out."""
+        subspace = np.linalg.qr(span)[0]
+        mixtures = np.random.default_rng(0).normal(size=(_PROBES, subspace.shape[1]))
+        probes = loss.vectors(mixtures @ subspace.T)
+
+        def movable(rows: Rows) -> Rows:
+            moved = np.flatnonzero((np.abs(rows.x.times(probes)) > TIE / 10).any(axis=0))
+            return rows if 2 * len(moved) > len(rows) else rows.take(moved)
+
+        return cls(replace(loss, rows=loss.rows.map(movable)), subspace, subspace[:0])
 
     def ascent(self, target: Array) -> Array | None:
         """A unit direction d in the cone with target·d > 0, or None if there is none."""

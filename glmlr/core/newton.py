@@ -12,7 +12,7 @@ from glmlr.core.cholesky import Cholesky, cholesky
 from glmlr.core.objective import Objective, Point
 
 # A Hessian is kept for further steps while each cuts the decrement to this share or less.
-_FAST = 0.03
+_FAST = 0.05
 # Armijo's rule: a step must deliver this share of the fall that it promises.
 _SUFFICIENT = 1e-4
 # The relative rounding error of a sum of losses, with room to spare.
@@ -33,20 +33,41 @@ StepRule: TypeAlias = Callable[[Array], Callable[[Point], Step]]
 
 
 def newton_rule(free: Mask | None = None) -> StepRule:
-    """The step −H⁻¹g, in the free coordinates (all of them by default)."""
+    """The step −H⁻¹g, in the free coordinates (all of them by default).
+
+    While a Hessian is kept, the gradients met on the way correct it, as in L-BFGS.
+    """
 
     def prepare(hessian: Array) -> Callable[[Point], Step]:
         moving = slice(None) if free is None else free
         factor = cholesky(hessian[moving][:, moving])
+        secants: list[tuple[Array, Array]] = []
+        last: Point | None = None
 
         def step(point: Point) -> Step:
-            direction = np.zeros(len(hessian))
-            direction[moving] = -factor.solve(point.gradient[moving])
+            nonlocal last
+            if last is not None:
+                moved, change = point.beta - last.beta, point.gradient - last.gradient
+                if np.dot(moved[moving], change[moving]) > 0:
+                    secants.append((moved[moving], change[moving]))
+            last, direction = point, np.zeros(len(hessian))
+            direction[moving] = -_solve(factor, secants, point.gradient[moving])
             return Step(direction, -float(np.dot(point.gradient, direction)), factor)
 
         return step
 
     return prepare
+
+
+def _solve(factor: Cholesky, secants: list[tuple[Array, Array]], gradient: Array) -> Array:
+    """H⁻¹g, after the BFGS update for each pair (change in β, change in the gradient)."""
+    if not secants:
+        return factor.solve(gradient)
+    moved, change = secants[-1]
+    curvature = np.dot(moved, change)
+    along = np.dot(moved, gradient) / curvature
+    rest = _solve(factor, secants[:-1], gradient - along * change)
+    return rest + moved * (along - np.dot(change, rest) / curvature)
 
 
 @dataclass(frozen=True)

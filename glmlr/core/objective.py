@@ -1,5 +1,6 @@
 """The negative log-likelihood of all the rows: a sum over blocks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -22,6 +23,7 @@ class Point:
     value: float
     gradient: Array
     hessian: Array | None = None
+    least_weight: float = 0.0  # with a Hessian, a lower bound on the weight of any row in it
 
 
 class Objective(Protocol):
@@ -48,13 +50,19 @@ class LogLoss:
     def at(self, beta: Array, hessian: bool = False) -> Point:
         vectors, family = self.vectors(beta), self.family
 
-        def terms(rows: Rows) -> tuple[float, Array, tuple[Gram, ...]]:
+        def terms(rows: Rows) -> tuple[float, Array, tuple[Gram, ...], float]:
             loss = family.loss(rows.log_odds(vectors), rows)
-            grams = tuple(map(rows.x.gram, loss.curvatures())) if hessian else ()
-            return loss.value, rows.x.transposed_times(loss.residuals), grams
+            gradient, grams, least = rows.x.transposed_times(loss.residuals), [], math.inf
+            for weight in loss.curvatures() if hessian else ():
+                grams.append(rows.x.gram(weight))
+                least = min(least, float(weight.min(initial=math.inf)))
+            # A minimum is not a sum, but the sum of reciprocals bounds it.
+            return loss.value, gradient, tuple(grams), 1 / least if least else math.inf
 
-        value, gradient, grams = self.rows.sum(terms)
-        return Point(beta, value, self.gather(gradient), self.assemble(grams) if grams else None)
+        value, gradient, grams, reciprocals = self.rows.sum(terms)
+        if not hessian:
+            return Point(beta, value, self.gather(gradient))
+        return Point(beta, value, self.gather(gradient), self.assemble(grams), 1 / reciprocals)
 
     def gather(self, products: Array) -> Array:
         """Xᵀr for each coefficient vector, from the blocks' columns to the solver's."""

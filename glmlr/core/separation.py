@@ -2,7 +2,7 @@
 
 A Newton step from an exact Hessian that changes no row's log-odds by as much as 1 proves that
 the classes overlap: the fitted probabilities, adjusted by the step, are positive weights under
-which the rows of A (see `cone`) sum to zero. That costs one product. Separated rows instead keep
+which the rows of A (see `cone`) sum to zero. That costs one product at most. Separated rows instead keep
 moving by 1 at every step, which marks them as suspects. If the cone confirms them, they are set
 aside, and the others are fitted to give the finite coefficients their limits.
 """
@@ -62,7 +62,7 @@ def maximize_likelihood(
 
     def drifting(point: Point, step: Step) -> bool:
         nonlocal found
-        if step.decrement < max(_DRIFT, _DRIFT_SHARE * point.value) and _moves(loss, step):
+        if step.decrement < max(_DRIFT, _DRIFT_SHARE * point.value) and _moves(loss, point, step):
             found = _search(loss, point.beta, _suspects(loss, point, step), recession)
         return found is not None
 
@@ -102,7 +102,10 @@ def _trailing(scores: Array, rows: Rows, gap: float) -> Mask:
     return behind(np.where(rows.excluded, -np.inf, scores), gap) & ~rows.excluded
 
 
-def _moves(loss: LogLoss, step: Step) -> bool:
+def _moves(loss: LogLoss, point: Point, step: Step) -> bool:
+    # The decrement is Σ weight · change², which usually rules out a large change at no cost.
+    if step.decrement < point.least_weight * _MOVING**2:
+        return False
     family, vectors = loss.family, loss.vectors(step.direction)
     return 0 < loss.rows.sum(
         lambda rows: int(_trailing(family.scores(rows.x.times(vectors)), rows, _MOVING).any())
@@ -112,7 +115,7 @@ def _moves(loss: LogLoss, step: Step) -> bool:
 def _proves_overlap(loss: LogLoss, solution: Solution) -> bool:
     factor = solution.step.factor
     exact = solution.point.hessian is not None and factor and factor.least_pivot > _TRUSTED_PIVOT
-    return bool(exact) and not _moves(loss, solution.step)
+    return bool(exact) and not _moves(loss, solution.point, solution.step)
 
 
 def _suspects(loss: LogLoss, point: Point, step: Step) -> LogLoss:
@@ -146,7 +149,7 @@ def _search(
         most = suspects.rows.sum(lambda rows: 0 if rows.excluded is None else rows.excluded.sum())
     if span.shape[1] <= (known.span.shape[1] if known else 0):
         return None
-    cone = Cone(loss, np.linalg.qr(span)[0])
+    cone = Cone.within(loss, span)
     direction, pairs = cone.widest(beta, most)
     if pairs <= (known.pairs if known else 0):
         return None

@@ -14,7 +14,7 @@ from glmlr.data.table import Table
 from glmlr.formula.design import Design, Piece
 
 # Small factors share one code for their joint cells, up to this many, which saves passes.
-_JOINT_CELLS = 128
+_JOINT_CELLS = 200
 # In a matrix this small, dummies cost less than the calls that would avoid them.
 _SMALL_MATRIX = 50_000
 # An interaction of a factor and a number with this few columns is cheaper dense.
