@@ -123,7 +123,7 @@ def path(
 ) -> "Path":
     """The coefficients along a range of λ, by default for the lasso.
 
-    `options` are those of `fit`. The result has `lams`, `coef` (a row for each λ) and `plot`.
+    `options` are those of `fit`. The result has `lams` and `coef` (a row for each λ).
 
     Examples
     --------

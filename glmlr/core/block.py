@@ -10,7 +10,7 @@ from itertools import chain, combinations, combinations_with_replacement, produc
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Codes, Matrix
+from glmlr.core.arrays import Array, Codes, Mask, Matrix
 
 
 @dataclass(frozen=True)
@@ -184,6 +184,24 @@ class Block:
     def take(self, rows: np.ndarray) -> "Block":
         """The rows at these positions."""
         return Block(self.dense.take(rows, axis=1), tuple(group.take(rows) for group in self.coded))
+
+    def select(self, needed: Mask) -> tuple["Block", Mask]:
+        """A block with the needed columns, and which columns it has.
+
+        Every row must have a code, so a factor's other codes merge into the first of them. That
+        column, like any other that is kept without being needed, must get a coefficient of zero.
+        """
+        coded, kept, start = [], needed.copy(), 0
+        for group in self.coded:
+            runs = kept[start : (start := start + group.size * len(group.values))]
+            cells = runs.reshape(-1, group.size).any(axis=0)
+            if cells.any():
+                spare = cells.argmin()
+                cells[spare] = True
+                recoded = np.where(cells, np.cumsum(cells) - 1, spare).astype(group.codes.dtype)
+                coded.append(Coded(recoded.take(group.codes), int(cells.sum()), group.values))
+                runs[:] = np.tile(cells, len(group.values))
+        return Block(self.dense[needed[start:]], tuple(coded)), kept
 
     def extended(self, vectors: Array) -> "Block":
         """This block with X·θ as a further column, for each row θ of `vectors`."""

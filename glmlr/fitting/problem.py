@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Codes
 from glmlr.core.likelihood import Binomial, Family, Multinomial
 from glmlr.core.parts import LocalParts, Parts
 from glmlr.core.rows import Rows
@@ -73,11 +73,15 @@ class Encoder:
         most = self.layout.block_rows
         return tables.split(lambda table: table.split(most)).map(self.rows)
 
-    def collapse(self, table: Table) -> Table:
-        """A row for each pattern of values, carrying the weight of all its repeats."""
+    def repeats(self, table: Table) -> tuple[Codes, Codes] | None:
+        """Each row's pattern and a row for each pattern, or None if too few rows repeat."""
         formula, options = self.layout.design.formula, self.options
         names = [*formula.variables, *formula.outcome.variables, options.trials, options.offset]
-        found = find_patterns(table, [name for name in names if name is not None])
+        return find_patterns(table, [name for name in names if name is not None])
+
+    def collapse(self, table: Table) -> Table:
+        """A row for each pattern of values, carrying the weight of all its repeats."""
+        found = self.repeats(table)
         if found is None:
             return table
         pattern, example = found
