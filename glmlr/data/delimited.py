@@ -58,7 +58,8 @@ def grids(
         # Where semicolons separate cells, 1.234 is as likely to be a thousand as one.
         below = list(chain.from_iterable(row for row, _ in head[top + 1 :]))
         decimal = file.decimal or likely_decimal(below, None if separator == ";" else ".")
-        start = Grid(header, wanted, decimal, pa.table({}), pd.RangeIndex(top + 2, top + 2))
+        no_rows = pd.RangeIndex(top + 2, top + 2)
+        start = Grid(header, wanted, decimal, pa.table({}), no_rows, top + 1)
         table = _Parser(file, path, encoding, separator, skipped, start)
         if streaming:
             yield from table.parts()

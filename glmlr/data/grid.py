@@ -31,6 +31,7 @@ class Grid:
     likely_decimal: str | None
     cells: pa.Table
     rows: pd.Index  # as a spreadsheet would number them
+    header_row: int  # numbered in the same way
 
     def empty_rows(self) -> np.ndarray:
         first, *others = self.cells.columns

@@ -157,7 +157,9 @@ def _typed(
         if everything:
             check_unnamed(grid)
         if streaming:
-            yield frame, grid.cells.to_pandas().set_axis(grid.rows).set_axis(grid.header, axis=1)
+            written = grid.cells.to_pandas().set_axis(grid.rows).set_axis(grid.header, axis=1)
+            written.attrs["header_row"] = grid.header_row  # with the index, it shows empty rows
+            yield frame, written
         else:
             yield frame, frame
 

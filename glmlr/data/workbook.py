@@ -47,7 +47,7 @@ def grids(
         for at in range(len(head[top]))
     }
     numbers = pd.RangeIndex(top + 2, len(rows) + 1)
-    yield Grid(head[top], wanted, decimal, pa.table(columns), numbers).without_empty_rows()
+    yield Grid(head[top], wanted, decimal, pa.table(columns), numbers, top + 1).without_empty_rows()
 
 
 def _written(cell: object, decimal: str) -> str:
