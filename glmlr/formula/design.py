@@ -210,7 +210,8 @@ def _is_sound(factor: Factor, kinds: Mapping[str, Kind], states: Mapping[str, An
         no_rows = [np.empty(0) for arg in call.args if isinstance(arg, Expression)]
         # The degree is the one stored number that can ask for more memory than the file holds.
         degree = states[call.name].get("degree", 0)
-        if comb(len(no_rows) + degree, degree) > MAX_COLUMNS:
+        crossed = len(no_rows) if call.function == "poly" else 1  # a kernel builds no monomials
+        if comb(crossed + degree, degree) > MAX_COLUMNS:
             return False
         shape = BASES[call.function or ""].apply(states[call.name], no_rows).shape
         if call is expression and prod(shape[:-1]) != factor.width:
