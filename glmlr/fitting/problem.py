@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -107,6 +108,11 @@ class Problem:
     @property
     def in_memory(self) -> bool:
         return isinstance(self.used, LocalParts)
+
+    def with_options(self, **changes: Any) -> "Problem":
+        """The same rows under another penalty, solver or covariance."""
+        options = replace(self.options, **changes)
+        return replace(self, encoder=replace(self.encoder, options=options))
 
     @cached_property
     def family(self) -> Family:
