@@ -86,7 +86,7 @@ class Procedure:
         table, (observed, weights) = self.rows(counts), self._observations(counts)
         design = relearn(self.design, observed, weights)
         n_obs = len(observed) if weights is None else int(weights.sum())
-        census, parts = Census(len(table), len(table), n_obs, 0, {}), LocalParts([table])
+        census, parts = Census(len(counts), len(table), n_obs, 0, {}), LocalParts([table])
         problem = assemble(design, outcome, options, census, parts, parts, table)
         return solve(problem) if fit.selection is None else select_terms(problem, fit.selection[0])
 
@@ -100,7 +100,7 @@ class Procedure:
 
     def _options(self, counts: Array) -> Options:
         options, present = self.problem.options, counts > 0
-        sides = [[np.flatnonzero(side[present]) for side in split] for split in self.splits]
+        sides = [[np.flatnonzero(side & present) for side in split] for split in self.splits]
         folds = [(train, test) for train, test in sides if len(train) and len(test)]
         cv = replace(options.cv or CrossValidation(), folds=folds) if self.splits else None
         # Predictions need no robust covariance, and the splits already keep clusters whole.

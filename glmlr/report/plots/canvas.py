@@ -1,0 +1,146 @@
+"""What all plots share: their axes, their styles, and text that is never read as markup."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeAlias
+
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit
+from glmlr.inference.variables import check_mapping
+from glmlr.report.document import printable
+from glmlr.report.sentences import event_phrase
+
+Names: TypeAlias = Mapping[str, str] | None  # readers' names for variables
+
+SIZE = (6.5, 4.0)  # inches: the text width of a printed page
+GREY = "#666666"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+# Okabe and Ito's colours without the faint yellow. Dashes and markers repeat what colour says.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = (
+    (),
+    (4, 1.5),
+    (1, 1.2),
+    (5, 1.2, 1, 1.2),
+    (9, 2),
+    (3, 1, 1, 1, 1, 1),
+    (2, 3),
+    (8, 1, 3, 1),
+)
+_MARKERS = "o^sDvPX*"
+# More lines than there are dashes cannot be told apart.
+MOST_SERIES = len(_DASHES)
+# Characters that fit on a line of an upright axis title, a level one, and a legend entry.
+_UPRIGHT, _LEVEL, _ENTRY = 40, 50, 24
+
+
+@contextmanager
+def drawing(ax: Axes | None, height: float = SIZE[1]) -> Iterator[Axes]:
+    """The given axes, or those of a new pyplot figure, which is closed again if drawing fails."""
+    with ExitStack() as on_failure:
+        if ax is None:
+            from matplotlib import pyplot
+
+            figure, ax = pyplot.subplots(figsize=(SIZE[0], height), layout="constrained")
+            on_failure.callback(pyplot.close, figure)
+        elif not isinstance(ax, Axes):
+            raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+        yield ax
+        on_failure.pop_all()
+
+
+def colour(place: int) -> str:
+    return _COLOURS[place % len(_COLOURS)]
+
+
+def line(place: int) -> dict[str, Any]:
+    dashes = _DASHES[place % len(_DASHES)]
+    return {"color": colour(place), "linestyle": (0, dashes) if dashes else "-", "linewidth": 1.7}
+
+
+def point(place: int) -> dict[str, Any]:
+    return {"color": colour(place), "marker": _MARKERS[place % len(_MARKERS)]}
+
+
+def wrapped(text: object, width: int, most_lines: int = 3) -> str:
+    """Text on short lines. Of a longer one, both ends are kept, since either may tell it apart."""
+    lines = textwrap.wrap(printable(text), width)
+    if len(lines) > most_lines:
+        rest = " ".join(lines[most_lines - 1 :])
+        lines[most_lines - 1 :] = [f"{rest[: width // 2 - 1]}…{rest[-(width // 2) :]}"]
+    return "\n".join(lines)
+
+
+def name(variable: str, labels: Names) -> str:
+    return str(check_mapping("labels", labels, '{"lwt": "Weight"}').get(variable, variable))
+
+
+def event(fit: Fit, labels: Names) -> str:
+    """What a probability is of: "low = 1", or for many classes the outcome alone."""
+    return name(fit.outcome.name, labels) if fit.multinomial else event_phrase(fit, labels)
+
+
+def title_axes(ax: Axes, x: str, y: str) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_xlabel(wrapped(x, _LEVEL), **LITERAL)
+    ax.set_ylabel(wrapped(y, _UPRIGHT), **LITERAL)
+
+
+def caption(ax: Axes, text: str) -> None:
+    """A remark above the axes."""
+    ax.set_title(wrapped(text, _LEVEL + 8), loc="left", size="small", color=GREY, **LITERAL)
+
+
+def room(ax: Axes) -> int:
+    """How many lines of small text fit beside the axes, even once titles have taken their share."""
+    inches = ax.bbox.height / ax.figure.dpi
+    return max(4, int((inches - 0.3) / 0.16))
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, object]], title: str = "", of: int = 0) -> None:
+    """To the right of the axes, where it hides nothing. `of` counts the entries before any cut."""
+    handles: list[Artist] = [handle for handle, _ in entries]
+    most_lines = max(1, min(3, (room(ax) - 3) // len(entries)))
+    texts = [wrapped(text, _ENTRY, most_lines) for _, text in entries]
+    cut = f"\n({len(entries)} of {of:,} shown)" if of > len(entries) else ""
+    drawn = ax.legend(
+        handles,
+        texts,
+        title=(wrapped(title, _ENTRY, 2) + cut).strip(),
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        borderaxespad=0,
+        frameon=False,
+        alignment="left",
+        fontsize="small",
+        title_fontsize="small",
+        handlelength=3,
+    )
+    for text in (*drawn.get_texts(), drawn.get_title()):
+        text.set(**LITERAL)
+
+
+def plain_log_ticks(axis: Axis, low: float, high: float, most: int = 7) -> None:
+    """Round numbers written out, on a log axis from `low` to `high`."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [
+            s * 10.0**power for power in powers for s in steps if low <= s * 10.0**power <= high
+        ]
+        if len(ticks) <= most:
+            break
+    if len(ticks) > most:
+        stride = math.ceil(len(ticks) / most)
+        ticks = [tick for tick in ticks if round(math.log10(tick)) % stride == 0]
+    few = len(ticks) < 3
+    axis.set_major_locator(ticker.MaxNLocator(most - 2) if few else ticker.FixedLocator(ticks))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,189 @@
+"""The table of odds ratios, drawn on a log axis."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+
+from glmlr.core.arrays import Array
+from glmlr.fitting.fit import Fit
+from glmlr.report import numbers
+from glmlr.report.plots import canvas
+from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
+from glmlr.report.sentences import event_phrase
+
+# Three pages of rows. Nobody reads a longer picture, and the table has them all.
+_MOST_ROWS = 120
+_FONT_POINTS, _LINE_INCHES, _LABEL_WIDTH = 9, 0.16, 30
+# Lines of space between rows, and inches for the axis, its title and the legend.
+_GAP, _FRAME_INCHES = 0.4, 1.1
+# The axis stops at this ratio, and at this multiple of the estimates. Arrows show what is beyond.
+_FARTHEST, _BEYOND_ESTIMATES = 1e4, 30.0
+_ADJUSTED: dict[str, Any] = {"color": canvas.colour(0), "marker": "s"}
+_CRUDE: dict[str, Any] = {"color": canvas.colour(1), "marker": "o", "markerfacecolor": "white"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    label: str
+    weight: str = "normal"
+    ratios: tuple[tuple[float, float, float], ...] = ()  # with their limits: adjusted, then crude
+    remark: str = ""  # shown in place of the ratios
+
+    @property
+    def lines(self) -> float:
+        return max(self.label.count("\n") + 1, len(self.ratios)) + _GAP
+
+
+def forest_height(fit: Fit, table: pd.DataFrame, labels: Names = None) -> float:
+    """The inches that `draw_forest` needs, in a figure at least 6.5 inches wide."""
+    title = wrapped(_axis_title(fit, 0.95, labels), _LABEL_WIDTH, 5).count("\n")
+    return _FRAME_INCHES + _LINE_INCHES * (title + sum(r.lines for r in _rows(fit, table, labels)))
+
+
+def draw_forest(
+    ax: Axes, fit: Fit, table: pd.DataFrame, level: float = 0.95, labels: Names = None
+) -> None:
+    """Draw a table from `odds_ratios`."""
+    rows = _rows(fit, table, labels)
+    heights = np.array([row.lines for row in rows])
+    middles, limits = heights.cumsum() - heights / 2, _limits(rows)
+    ax.set(xscale="log", xlim=limits, ylim=(heights.sum(), 0))
+    ax.axvline(1, **GUIDE)
+    styles = [_ADJUSTED, _CRUDE][: 1 + ("crude_estimate" in table)]
+    for place, style in enumerate(styles):
+        shift = place - (len(styles) - 1) / 2
+        drawn = [
+            (y + shift, *r.ratios[place]) for y, r in zip(middles, rows, strict=True) if r.ratios
+        ]
+        _draw_ratios(ax, np.array(drawn).reshape(-1, 4), style, limits)
+        for y, *ratios in drawn:
+            _write(ax, y, _figures(fit, *ratios), GREY if place else "black")
+    for y, row in zip(middles, rows, strict=True):
+        if row.remark:
+            _write(ax, y, row.remark, GREY)
+    references = [y for y, row in zip(middles, rows, strict=True) if row.remark == "reference"]
+    ax.plot(np.ones(len(references)), references, "D", color=GREY, markersize=3.5)
+    _label_rows(ax, middles, rows)
+    canvas.plain_log_ticks(ax.xaxis, *limits, most=5)
+    ax.tick_params(axis="x", labelsize=_FONT_POINTS)
+    title = wrapped(_axis_title(fit, level, labels), _LABEL_WIDTH, 5)
+    ax.set_xlabel(title, fontsize=_FONT_POINTS, **LITERAL)
+    if len(styles) > 1:
+        handles = [Line2D([], [], markersize=5, linewidth=1.2, **style) for style in styles]
+        place_above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+        ax.legend(
+            handles,
+            ["Adjusted", "Crude"],
+            ncols=2,
+            frameon=False,
+            fontsize=_FONT_POINTS,
+            **place_above,
+        )
+
+
+def _axis_title(fit: Fit, level: float, labels: Names) -> str:
+    kind = "Shrunken odds ratio" if fit.shrunken else f"Odds ratio ({numbers.confidence(level)})"
+    return kind if fit.multinomial else f"{kind} for {event_phrase(fit, labels)}"
+
+
+def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
+    shown = table
+    if len(table) > _MOST_ROWS and fit.shrunken:
+        selected = (table["estimate"] != 1).groupby(level="variable").transform("any")
+        shown = table[selected]
+    records, rows = shown[:_MOST_ROWS].reset_index().to_dict("records"), []
+    for label, own in groupby(records, lambda record: record.get("class")):
+        if fit.multinomial:
+            phrase = event_phrase(fit, labels, fit.outcome.classes.index(label))
+            rows.append(_Row(wrapped(phrase, _LABEL_WIDTH - 4, 4), "bold"))
+        for variable, members in groupby(own, lambda record: record["variable"]):
+            rows += _variable_rows(variable, list(members))
+    if hidden := len(table) - len(records):
+        rows.append(_Row(f"({hidden:,} more rows not shown)"))
+    return rows or [_Row("(no variables)")]
+
+
+def _variable_rows(variable: str, records: list[dict[str, Any]]) -> Iterator[_Row]:
+    """A heading over indented rows, or one row if there is one comparison."""
+    if len(records) > 1:
+        yield _Row(wrapped(variable, _LABEL_WIDTH, 4))
+    for record in records:
+        text = record["comparison"] + (f", at {record['at']}" if record["at"] else "")
+        if len(records) > 1:
+            row = _Row("    " + wrapped(text, _LABEL_WIDTH - 2, 4).replace("\n", "\n    "))
+        else:
+            row = _Row(wrapped(f"{variable}, {text}", _LABEL_WIDTH, 5))
+        prefixes = [prefix for prefix in ("", "crude_") if prefix + "estimate" in record]
+        ratios = tuple(
+            (record[p + "estimate"], record[p + "conf_low"], record[p + "conf_high"])
+            for p in prefixes
+        )
+        yield (
+            replace(row, remark="reference") if record["reference"] else replace(row, ratios=ratios)
+        )
+
+
+def _figures(fit: Fit, estimate: float, low: float, high: float) -> str:
+    if math.isnan(estimate):
+        return "not estimable"
+    if fit.shrunken and estimate == 1:
+        return "not selected"
+    separated = estimate in (0, math.inf) and fit.estimate.separation is not None
+    text = numbers.ratio_with_limits(estimate, low, high)
+    return f"{text} (separated)" if separated and "(" not in text else text
+
+
+def _limits(rows: list[_Row]) -> tuple[float, float]:
+    """The ends of the axis, which always shows 1."""
+    ratios = np.array([(1.0, 1.0, 1.0), *(each for row in rows for each in row.ratios)])
+    with np.errstate(divide="ignore"):
+        logs = np.log(ratios)
+    estimates, reach = logs[np.isfinite(logs[:, 0]), 0], math.log(_BEYOND_ESTIMATES)
+    finite = logs[np.isfinite(logs)].clip(estimates.min() - reach, estimates.max() + reach)
+    low, high = np.clip([finite.min(), finite.max()], -math.log(_FARTHEST), math.log(_FARTHEST))
+    margin = 0.08 * (high - low) or 1.0
+    # An arrow to infinity needs room, or it would read as a ratio near the others.
+    low -= margin * (1 + 3 * (logs == -np.inf).any())
+    high += margin * (1 + 3 * (logs == np.inf).any())
+    return math.exp(low), math.exp(high)
+
+
+def _draw_ratios(ax: Axes, drawn: Array, style: dict[str, Any], ends: tuple[float, float]) -> None:
+    y, estimate, low, high = drawn.T
+    ax.hlines(y, low.clip(*ends), high.clip(*ends), style["color"], linewidth=1.2)
+    inside = (ends[0] < estimate) & (estimate < ends[1])
+    ax.plot(estimate[inside], y[inside], linestyle="none", markersize=5, **style)
+    beyond = np.fmin(estimate, low) <= ends[0], np.fmax(estimate, high) >= ends[1]
+    for end, arrow, cut in zip(ends, "<>", beyond, strict=True):
+        if cut.any():
+            arrows = style | {"marker": arrow, "linestyle": "none", "clip_on": False}
+            ax.plot(np.full(cut.sum(), end), y[cut], markersize=5, **arrows)
+
+
+def _write(ax: Axes, y: float, text: str, colour: str) -> None:
+    style = {"va": "center", "fontsize": _FONT_POINTS, "color": colour, **LITERAL}
+    ax.annotate(text, (1, y), (8, 0), ("axes fraction", "data"), "offset points", **style)
+
+
+def _label_rows(ax: Axes, middles: Array, rows: list[_Row]) -> None:
+    """Flush left, which takes a pad as wide as the widest label."""
+    ax.set_yticks(middles, [row.label for row in rows], ha="left", va="center", **LITERAL)
+    widest = 0.0
+    for text, row in zip(ax.get_yticklabels(), rows, strict=True):
+        text.set(fontsize=_FONT_POINTS, fontweight=row.weight)
+        for part in row.label.splitlines():
+            size = text_to_path.get_text_width_height_descent(
+                part, text.get_fontproperties(), False
+            )
+            widest = max(widest, size[0])
+    # Hinting can widen text on a screen by a twentieth.
+    ax.tick_params(axis="y", length=0, pad=1.05 * widest + 8)
+    ax.spines[["left", "top", "right"]].set_visible(False)
