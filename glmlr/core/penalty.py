@@ -1,35 +1,112 @@
-"""Ridge, lasso and elastic net as an objective and a step rule for the Newton loop."""
+"""Ridge, lasso and elastic net, as an objective and a step rule for the Newton loop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Mask, to_dense
+from glmlr.core.block import Gram
 from glmlr.core.lasso import ActiveSet
 from glmlr.core.newton import Step
 from glmlr.core.objective import LogLoss, Point
+from glmlr.core.rows import Rows
+
+# A basis with no more entries than this is quicker dense.
+_SMALL_BASIS = 10_000
 
 
 @dataclass(frozen=True)
 class Penalized:
+    """The total loss plus λ·Σ (l1·|β| + l2·β²), for any λ.
+
+    Coefficients come in arrays of λ × coefficient vectors × columns.
+    """
+
     loss: LogLoss
-    l1: Array
+    l1: Array  # by column
     l2: Array
+    count: int  # rows in the blocks
+
+    @property
+    def unpenalized(self) -> Mask:
+        return (self.l1 == 0) & (self.l2 == 0)
+
+    def penalties(self, lams: Array, betas: Array) -> Array:
+        return lams * (np.dot(np.abs(betas), self.l1) + np.dot(betas**2, self.l2)).sum(axis=1)
+
+    def losses(self, betas: Array, curved: int | None = None) -> tuple[Array, Array, Array | None]:
+        """The loss and its gradient at each of `betas`, and the Hessian at the one `curved`.
+
+        Products with X take hardly longer for ten vectors than for one, so all go together.
+        """
+        loss, count = self.loss, len(betas)
+        family, vectors = loss.family, loss.vectors(betas)
+
+        def terms(rows: Rows) -> tuple[Array, Array, tuple[Gram, ...]]:
+            log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
+            each = [family.loss(member, rows) for member in log_odds]
+            grams = () if curved is None else tuple(map(rows.x.gram, each[curved].curvatures()))
+            residuals = np.concatenate([one.residuals for one in each])
+            return np.array([one.value for one in each]), rows.x.transposed_times(residuals), grams
+
+        values, products, grams = loss.rows.sum(terms)
+        hessian = loss.assemble(grams) if grams else None
+        return values, loss.gather(products).reshape(betas.shape), hessian
+
+    def select(self, columns: Mask) -> "Penalized":
+        """The problem with the other columns held at zero, on copies of those that remain."""
+        if columns.all():
+            return self
+        basis = self.loss.basis[:, np.flatnonzero(columns)]
+        needed = abs(basis).sum(axis=1) > 0
+
+        def narrow(rows: Rows) -> tuple[Rows, Mask]:
+            block, kept = rows.x.select(needed)
+            return replace(rows, x=block), kept
+
+        narrowed = self.loss.rows.map(narrow)
+        basis = basis[np.flatnonzero(narrowed.sum(lambda pair: pair[1]))]
+        if basis.shape[0] * basis.shape[1] <= _SMALL_BASIS:
+            basis = to_dense(basis)
+        loss = LogLoss(narrowed.map(lambda pair: pair[0]), self.loss.family, basis)
+        return Penalized(loss, self.l1[columns], self.l2[columns], self.count)
+
+
+class Stretch:
+    """The sum of the objectives at some neighbouring λ, each with coefficients of its own.
+
+    Its minimum solves them all. They share one Hessian of the loss, that of the middle λ. A
+    point's value has the whole penalty, its gradient the smooth part, and its Hessian none.
+    """
+
+    def __init__(self, penalized: Penalized, lams: Array) -> None:
+        self.penalized, self.lams = penalized, lams
+        self.shape = len(lams), penalized.loss.family.vectors, len(penalized.l1)
+        self.thresholds = np.outer(lams, np.tile(penalized.l1, self.shape[1]))
+        self.ridges = 2 * np.outer(lams, np.tile(penalized.l2, self.shape[1]))
+        self.hessian: Array | None = None  # the last one used
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
-        point = self.loss.at(beta, hessian)
-        value = point.value + self.l1 @ np.abs(beta) + self.l2 @ beta**2
-        curvature = None if point.hessian is None else point.hessian + np.diag(2 * self.l2)
-        return Point(beta, value, point.gradient + 2 * self.l2 * beta, curvature)
+        betas = beta.reshape(self.shape)
+        middle = len(betas) // 2 if hessian else None
+        losses, gradients, curvature = self.penalized.losses(betas, middle)
+        value = float((losses + self.penalized.penalties(self.lams, betas)).sum())
+        return Point(beta, value, gradients.ravel() + self.ridges.ravel() * beta, curvature)
 
     def rule(self, hessian: Array) -> Callable[[Point], Step]:
-        solver = ActiveSet(hessian, self.l1)
+        """The proximal Newton step: to the minimum of the quadratic model plus the penalty."""
+        self.hessian, count = hessian, len(self.lams)
+        solvers = [
+            ActiveSet(hessian, ridge, threshold)
+            for ridge, threshold in zip(self.ridges, self.thresholds, strict=True)
+        ]
 
         def step(point: Point) -> Step:
-            target = solver.minimum(point.beta, point.gradient)
-            move = target - point.beta
-            rise = point.gradient @ move + self.l1 @ (np.abs(target) - np.abs(point.beta))
-            return Step(move, -float(rise))
+            betas, gradients = point.beta.reshape(count, -1), point.gradient.reshape(count, -1)
+            target = np.concatenate(list(map(ActiveSet.minimum, solvers, betas, gradients)))
+            move, growth = target - point.beta, np.abs(target) - np.abs(point.beta)
+            rise = np.dot(point.gradient, move) + np.dot(self.thresholds.ravel(), growth)
+            return Step(move, abs(float(rise)))
 
         return step

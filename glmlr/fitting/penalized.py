@@ -1,42 +1,54 @@
 """The ridge, lasso and elastic-net fit."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from glmlr.core.newton import Stopping, minimize
-from glmlr.core.objective import LogLoss
-from glmlr.core.penalty import Penalized
+from glmlr.core.path import fit_at
+from glmlr.core.screening import Precision
+from glmlr.errors import InputError
 from glmlr.fitting.fit import Estimate
-from glmlr.fitting.options import Shrinkage
-from glmlr.fitting.ordinary import null_start
+from glmlr.fitting.options import Newton
+from glmlr.fitting.ordinary import fit_ordinary
 from glmlr.fitting.problem import Problem
+from glmlr.fitting.shrinkage import identified, penalty_of, scale
+from glmlr.fitting.tuning import choose_lam
 
 
 def fit_penalized(problem: Problem) -> Estimate:
-    penalty, family, design = problem.options.penalty, problem.family, problem.design
-    assert isinstance(penalty, Shrinkage)
-    lam = penalty.lam
+    scaled, lam, curve = scale(problem), penalty_of(problem).lam, None
     if lam is None:
-        raise NotImplementedError("choosing lam by cross-validation")
-    coordinates, total = problem.encoder.layout.coordinates, problem.class_weights.sum()
-    sums, squares = problem.patterns.sum(
-        lambda rows: (rows.x.transposed_times(rows.weight[None])[0], rows.x.squares(rows.weight))
+        lam, curve = choose_lam(problem, scaled)
+    if lam == 0:
+        return replace(fit_at_zero(problem), curve=curve)
+    stop = Precision((problem.options.solver or Newton()).max_iter)
+    found = fit_at(scaled.penalized, lam, stop)
+    return Estimate(
+        theta=identified(problem, scaled.in_design(found.betas[0])),
+        loss=found.history[-1] - float(scaled.penalized.penalties(np.array([lam]), found.betas)[0]),
+        converged=found.converged,
+        history=np.array(found.history) / problem.class_weights.sum(),
+        lam=float(lam),
+        curve=curve,
     )
-    basis = coordinates.basis
-    variance = (basis * basis).T @ squares / total - (basis.T @ sums / total) ** 2
-    spread = np.sqrt(np.where(variance > 1e-14, variance, 1.0))
-    weights = np.ones(len(spread)) if penalty.standardize else 1 / spread
-    weights[: design.formula.intercept] = 0.0
-    weights = np.tile(weights, family.vectors)
-    coordinates = coordinates.scaled(1 / spread)
-    loss = LogLoss(problem.patterns, family, coordinates.basis)
-    strength = total * lam
-    objective = Penalized(
-        loss, strength * penalty.alpha * weights, strength * (1 - penalty.alpha) * weights**2
-    )
-    start = null_start(problem, coordinates)
-    solution = minimize(objective, start, objective.rule, Stopping(exact=False))
-    theta = coordinates.in_design(solution.beta).reshape(family.vectors, -1)
-    if family.vectors > 1 and design.formula.intercept:
-        theta[:, 0] -= theta[:, 0].mean()
-    history = np.array(solution.history) / total
-    return Estimate(theta, loss.at(solution.beta).value, solution.converged, history, lam=lam)
+
+
+def fit_at_zero(problem: Problem) -> Estimate:
+    """The ordinary fit, in the form of a penalized one, if it is finite and unique."""
+    plain = problem.with_options(penalty=None, cv=None)
+    estimate = fit_ordinary(plain)
+    if estimate.separation is not None or estimate.aliases is not None:
+        fault = (
+            "some columns are constant or combinations of others, so no estimate is unique"
+            if estimate.separation is None
+            else "the outcome is separated, so some estimates are infinite"
+        )
+        raise InputError(
+            f"lam=0 is no penalty, and {fault}. Use a lam above 0, or leave the penalty out to "
+            "see which columns are at fault."
+        )
+    theta = estimate.theta
+    if problem.family.vectors > 1:
+        every = plain.family.coding @ theta
+        theta = identified(problem, every - every.mean(axis=0))
+    return Estimate(theta, estimate.loss, estimate.converged, estimate.history, lam=0.0)
