@@ -5,6 +5,8 @@ from importlib.metadata import version
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import CrossValidation, GradientDescent, Shrinkage
 from glmlr.inference.combinations import interval_method
+from glmlr.report.overview import shortened
+from glmlr.report.style import Style
 
 
 def model_name(fit: Fit) -> str:
@@ -18,9 +20,9 @@ def model_name(fit: Fit) -> str:
     return f"{name} with {penalty} penalty"
 
 
-def methods(fit: Fit, level: float, ci: str | None) -> str:
-    sentences = [_estimation(fit), _choice_of_lambda(fit), _selection(fit), *_roles(fit)]
-    sentences += [_missing(fit), _covariance(fit), _limits(fit, level, ci)]
+def describe_methods(fit: Fit, style: Style) -> str:
+    sentences = [_estimation(fit), _choice_of_lambda(fit), _selection(fit), *_roles(fit, style)]
+    sentences += [_missing(fit), _covariance(fit, style), _limits(fit, style.level, style.ci)]
     if fit.estimate.intercept_shift:
         sentences.append(
             "Since Firth's penalty pulls probabilities toward one half, absolute risks use an "
@@ -67,11 +69,11 @@ def _selection(fit: Fit) -> str:
         return ""
     return (
         f"The terms were chosen by stepwise selection on {fit.selection[0].upper()}, starting "
-        f"from {fit.selection[1]}; the limits and p-values do not allow for that choice."
+        f"from {shortened(fit.selection[1])}; the limits and p-values do not allow for that choice."
     )
 
 
-def _roles(fit: Fit) -> list[str]:
+def _roles(fit: Fit, style: Style) -> list[str]:
     sentences = {
         "weights": "Each row stood for the number of observations given by {}.",
         "trials": "The outcome counted events out of the number of trials given by {}.",
@@ -79,23 +81,27 @@ def _roles(fit: Fit) -> list[str]:
         "offset": "The log-odds included {} as an offset.",
     }
     columns = fit.options.columns
-    return [text.format(columns[role]) for role, text in sentences.items() if role in columns]
+    return [
+        text.format(style.name(columns[role]))
+        for role, text in sentences.items()
+        if role in columns
+    ]
 
 
 def _missing(fit: Fit) -> str:
     if not fit.census.missing:
-        return "No value was missing."
-    return "Rows with any missing value were left out (complete-case analysis)."
+        return "No value that the model needs was missing."
+    return "Rows that lacked a value that the model needs were left out (complete-case analysis)."
 
 
-def _covariance(fit: Fit) -> str:
+def _covariance(fit: Fit, style: Style) -> str:
     kind = fit.options.covariance
     if kind == "model" or fit.shrunken:
         return ""
-    if kind == "cluster":
+    if fit.options.cluster is not None:
         return (
             f"Standard errors are cluster-robust, over the {fit.census.n_clusters:,} clusters of "
-            f"{fit.options.cluster}."
+            f"{style.name(fit.options.cluster)}."
         )
     if kind == "sampling":
         return "Standard errors are design-based (linearized), with rows as the sampling units."

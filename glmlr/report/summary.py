@@ -15,6 +15,7 @@ from glmlr.inference.odds import odds_ratios
 from glmlr.report import overview, tables
 from glmlr.report.document import Block, Document, Notice, Paragraph, Table
 from glmlr.report.methods import model_name
+from glmlr.report.style import Style, checked
 from glmlr.report.writers import text
 
 # A table stops after about a screenful.
@@ -42,15 +43,14 @@ def as_text(
     Event    low = 1, in 59 of 189 rows (31.2%)
     ...
     """
-    asked = {"per": per, "at": at, "crude": crude}
-    return text.render(_summary(fit, asked, level, ci))
+    return text.render(_summary(fit, Style(per=per, at=at, level=level, ci=ci), crude))
 
 
 def as_html(fit: Fit) -> str:
     """The same, for a notebook."""
     from glmlr.report.writers import html
 
-    return html.fragment(_summary(fit, {}, 0.95, None))
+    return html.fragment(_summary(fit, Style()))
 
 
 def frame_as_text(title: str, frame: pd.DataFrame) -> str:
@@ -62,20 +62,16 @@ def frame_as_text(title: str, frame: pd.DataFrame) -> str:
     Terms (likelihood ratio)
            Statistic  df      p
     ---------------------------
-    smoke       9.41   1  0.002
+    smoke       9.27   1  0.002
     """
     title += f" ({frame.attrs['test']})" if "test" in frame.attrs else ""
     return text.render(Document("", [tables.frame_table(title, frame)]))
 
 
-def _summary(fit: Fit, asked: Mapping[str, Any], level: float, ci: str | None) -> Document:
-    try:
-        results = [_coefficients(fit, level, ci), *_ratios(fit, asked, level, ci)]
-    except InputError:
-        if ci is not None or not fit.firth:
-            raise
-        return _summary(fit, asked, level, "wald")  # profiles need rows, and the optimum
+def _summary(fit: Fit, style: Style, crude: bool = False) -> Document:
+    style = checked(style, fit)
     warnings = [Notice(str(notice)) for notice in notices(fit)]
+    results = [_coefficients(fit, style.level, style.ci), *_ratios(fit, style, crude)]
     blocks = [overview.describe(fit, {}), *warnings, *results, overview.statistics(fit)]
     return Document(model_name(fit), blocks)
 
@@ -101,19 +97,19 @@ def _cut(rows: int, method: str) -> str:
     )
 
 
-def _ratios(fit: Fit, asked: Mapping[str, Any], level: float, ci: str | None) -> list[Block]:
-    wanted, profiled = any(asked.values()), interval_method(fit, ci) == "profile"
+def _ratios(fit: Fit, style: Style, crude: bool) -> list[Block]:
+    wanted, profiled = style.per or style.at or crude, interval_method(fit, style.ci) == "profile"
     most = _MOST_FOR_PROFILED_RATIOS if profiled else _MOST_FOR_RATIOS
     if not wanted and fit.estimate.theta.size > most:
         return [Paragraph("The odds ratios are too many to print; see odds_ratios() or a report.")]
     try:
-        frame = odds_ratios(fit, **asked, level=level, ci=ci)
+        frame = odds_ratios(fit, style.per, style.at, crude, style.level, style.ci)
     except InputError as error:
-        if wanted or profiled:
+        if wanted:
             raise
         return [Paragraph(f"There are no odds ratios here: {error}")]
     if frame.empty:
         return []
-    *found, last = tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], level, {})
+    *found, last = tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], style.level, {})
     note = _cut(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
     return [*found, replace(last, note=note)]

@@ -80,7 +80,7 @@ def coefficient_table(
     if method == "profile":
         names.remove("statistic")
     columns = [Column(titles[name]) for name in names]
-    columns += [Column(numbers.confidence(level), _limit_titles(level))] * bool(method)
+    columns += [Column(numbers.confidence(level), limit_titles(level))] * bool(method)
     cells, aliased = [], {fit.design.columns[place] for place in fit.dropped_by_alias}
     for key, row in zip(frame.index, frame.to_dict("records"), strict=True):
         ends = [row["conf_low"], row["conf_high"]]
@@ -96,7 +96,7 @@ def coefficient_table(
     return Table(f"{title})", "", columns, list(_rows(frame.index, cells)), note)
 
 
-def _limit_titles(level: float, of: str = "") -> list[str]:
+def limit_titles(level: float, of: str = "") -> list[str]:
     return [f"{of} {numbers.confidence(level)} {end}".strip() for end in ("lower", "upper")]
 
 
@@ -126,7 +126,7 @@ def _ratio_table(
     columns = [Column("Events/n", ["Events", "n"])] * counted
     for name in kinds.values():
         title = f"{name} ({numbers.confidence(level)})" if limited else f"{name} (shrunken)"
-        columns.append(Column(title, [name, *_limit_titles(level, name)] * limited))
+        columns.append(Column(title, [name, *limit_titles(level, name)] * limited))
     columns += [Column("p")] * limited
 
     def cells(row: dict[Any, Any]) -> list[Cell]:

@@ -1,0 +1,203 @@
+"""The parts of a report that concern the model as a whole."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmlr.crosscheck import Crosscheck, crosscheck
+from glmlr.errors import InputError
+from glmlr.evaluation.performance import LABELS, Evaluation, evaluate
+from glmlr.evaluation.validation import Validation
+from glmlr.fitting.fit import Fit
+from glmlr.inference import combinations
+from glmlr.report import figures, numbers, overview, tables
+from glmlr.report.document import Block, Cell, Code, Column, Numbers, Paragraph, Row, Table
+from glmlr.report.figures import Sketch
+from glmlr.report.methods import describe_methods
+from glmlr.report.sentences import event_phrase
+from glmlr.report.style import Style
+
+# A page has room for a column for each of this many classes.
+_MOST_CLASSES = 5
+# An equation of more terms, or a longer comparison, only repeats the table of coefficients.
+_MOST_TERMS = 30
+
+
+def check_results(fit: Fit, validation: Any, check: Any) -> None:
+    """Results handed to a report must be this model's own."""
+    if validation is not None:
+        if not isinstance(validation, Validation):
+            raise InputError(
+                f"validation must be the result of validate(), not {validation!r:.80}."
+            )
+        if _in_memory(fit) and not math.isclose(validation.apparent.brier, evaluate(fit).brier):
+            raise InputError("validation comes from another model. Call validate() on this one.")
+    if not isinstance(check, bool | Crosscheck):
+        raise InputError(
+            f"crosscheck must be True, False or the result of crosscheck(), not {check!r:.80}."
+        )
+    names = combinations.coefficient_index(fit)
+    if isinstance(check, Crosscheck) and not check.table.index.equals(names):
+        raise InputError("crosscheck comes from another model. Call crosscheck() on this one.")
+
+
+def _in_memory(fit: Fit) -> bool:
+    return fit.problem is not None and fit.problem.in_memory
+
+
+def sample(fit: Fit, style: Style) -> list[Block]:
+    """With rows dropped, their outcomes too: a different event rate warns of bias."""
+    census, described = fit.census, overview.describe(fit, style.names)
+    if not census.missing:
+        return [described]
+    classes = fit.outcome.classes
+    shown = range(len(classes) * (len(classes) <= _MOST_CLASSES)) if fit.multinomial else [1]
+    titles = [str(classes[k]) if fit.multinomial else "Events" for k in shown]
+
+    def cells(rows: int, counts: Sequence[float] = ()) -> list[Cell]:
+        shares = [_share(counts[k], sum(counts)) for k in shown] if sum(counts) else []
+        return [tables.cell("rows", rows), *shares]
+
+    incomplete = census.n_given - census.n_rows - census.n_weightless
+    rows = [Row("Used", cells(census.n_rows, census.class_counts))]
+    rows.append(Row("Dropped as incomplete", cells(incomplete), "group"))
+    for name, lacking in sorted(census.missing.items(), key=lambda item: -item[1]):
+        counts = (census.missing_class_counts or {}).get(name, ())
+        rows.append(Row(f"lacking {style.name(name)}", cells(lacking, counts), "member"))
+    rows += [Row("Dropped for having no weight", cells(census.n_weightless))] * bool(
+        census.n_weightless
+    )
+    columns = [Column("Rows"), *(Column(f"{t} (%)", [t, f"{t}, share"]) for t in titles)]
+    note = (
+        f"A row may lack several columns. Shares are of the {overview.units(fit)} whose outcome "
+        "is known. One that differs from the share among those used suggests that dropping rows "
+        "may bias the results."
+    )
+    return [described, Table("Rows used and dropped", "", columns, rows, note)]
+
+
+def _share(part: float, whole: float) -> Numbers:
+    text = f"{numbers.count(part)} ({numbers.percent(part / whole, 1)})"
+    return Numbers(text, [part, part / whole])
+
+
+def performance(fit: Fit, style: Style, validation: Validation | None) -> list[Block | Sketch]:
+    if validation is None and not _in_memory(fit):
+        cause = "this model was loaded without them" if fit.problem is None else "Dask holds them"
+        text = f"Discrimination and calibration need the rows in memory, and {cause}."
+        return [Paragraph(text), overview.statistics(fit)]
+    result = evaluate(fit, level=style.level) if _in_memory(fit) else validation.apparent
+    text = (
+        "Apparent performance is measured on the rows that were fitted, so it is better than "
+        "can be expected of new rows. "
+    )
+    if not fit.penalty and math.isclose(result.calibration_slope, 1):
+        text += "Its calibration slope is 1 by construction. "
+    text += "The model was not validated." if validation is None else validation.description
+    return [
+        Paragraph(text),
+        _measures(result, validation),
+        *_confusion(fit, style, result),
+        *figures.performance(fit, style, result),
+        overview.statistics(fit),
+    ]
+
+
+def _measures(result: Evaluation, validation: Validation | None) -> Table:
+    rows, interval = [], numbers.confidence(result.level)
+    for name, *values in result.table().itertuples(name=None):
+        estimate, low, high = (
+            f"{v:z.3f}" if math.isfinite(v) else numbers.number(v) for v in values
+        )
+        cells: list[Cell] = [Numbers(estimate + f" ({low} to {high})" * bool(low), values)]
+        if validation is not None:
+            cells.append(tables.cell(name, getattr(validation, name), 3))
+        rows.append(Row(LABELS[name] + f" ({interval})" * bool(low), cells))
+    columns = [Column("Apparent", ["Apparent", *tables.limit_titles(result.level)])]
+    columns += [Column("Validated")] * (validation is not None)
+    notes = [*result.notes, *(validation.notes if validation else ())]
+    return Table("Measures of performance", "", columns, rows, " ".join(notes))
+
+
+def _confusion(fit: Fit, style: Style, result: Evaluation) -> list[Table]:
+    if len(result.classes) > _MOST_CLASSES:
+        return []
+    names = ["non-event", "event"] if fit.options.trials else list(map(str, result.classes))
+    frame = pd.DataFrame(
+        result.confusion.to_numpy().round().astype(int),
+        [f"Observed {name}" for name in names],
+        [f"Predicted {name}" for name in names],
+    )
+    rule = f"{event_phrase(fit, style.names)} where its probability is at least one half"
+    note = f"The prediction is {'the likeliest class' if fit.multinomial else rule}."
+    note += " Counts are weighted." * bool(fit.options.sampling_weights)
+    return [tables.frame_table("Confusion table (apparent)", frame, note)]
+
+
+def second_opinion(fit: Fit, check: Crosscheck | bool) -> Crosscheck | None:
+    if isinstance(check, Crosscheck):
+        return check
+    return crosscheck(fit) if check and fit.problem is not None else None
+
+
+def methods(
+    fit: Fit, style: Style, validation: Validation | None, check: Crosscheck | None
+) -> list[Block | Sketch]:
+    text = describe_methods(fit, style) + (f" {validation.description}" if validation else "")
+    blocks: list[Block | Sketch] = [Paragraph(text), *figures.tuning(fit, style)]
+    if check is None:
+        cause = ", since the model was loaded without its rows" * (fit.problem is None)
+        return [*blocks, Paragraph(f"The fit was not cross-checked against statsmodels{cause}.")]
+    blocks.append(Paragraph(f"Cross-check: {check.summary}"))
+    table = check.table.dropna(axis="columns", how="all")
+    if "statsmodels_estimate" in table and len(table) <= _MOST_TERMS and not check.sampled:
+        blocks.append(tables.frame_table("glmlr beside statsmodels", table, decimals=6))
+    return blocks
+
+
+def coefficients(fit: Fit, style: Style) -> list[Block]:
+    frame = combinations.coefficients(fit, style.level, style.ci)
+    method = combinations.interval_method(fit, style.ci)
+    note, zero = tables.limits_note(fit, method), frame["estimate"] == 0
+    if fit.shrunken and zero.sum() > _MOST_TERMS:
+        frame = frame[~zero]
+        note += f" The {zero.sum():,} coefficients of zero are left out."
+    return [tables.coefficient_table(fit, frame, style.level, method, note), *_equation(fit, style)]
+
+
+def _equation(fit: Fit, style: Style) -> list[Block]:
+    if fit.estimate.separation is not None:
+        return [Paragraph("Some coefficients are infinite, so there is no fitted equation.")]
+    theta, rule = fit.estimate.theta, _rule(fit, style)
+    if fit.design.states:
+        rule += " Some columns are bases learnt from the data, so predictions need the saved model."
+    if np.count_nonzero(theta) > _MOST_TERMS:
+        return [Paragraph(f"{rule} Here z sums each coefficient above times its column.")]
+    lines = []
+    for label, vector in zip(fit.vector_classes, theta, strict=True):
+        terms = [
+            f"{'−' if value < 0 else '+'} {abs(value):.7g}"
+            + f" × {fit.design.columns[place]}" * (place >= fit.design.formula.intercept)
+            for place, value in enumerate(vector.tolist())
+            if value
+        ]
+        first, *rest = terms + [f"+ {fit.options.offset}"] * bool(fit.options.offset) or ["0"]
+        lines.append(f"z{f'({label})' * fit.multinomial} = {first.removeprefix('+ ')}")
+        lines += [f"    {term}" for term in rest]
+    return [Paragraph(rule), Code(lines)]
+
+
+def _rule(fit: Fit, style: Style) -> str:
+    """How the linear predictor z gives probabilities."""
+    if fit.multinomial:
+        reference = fit.outcome.classes[fit.outcome.reference]
+        fixed = "" if fit.shrunken else f", and z({reference}) = 0"
+        return f"The probability of each class is its exp(z) over the sum for all classes{fixed}."
+    shift = fit.estimate.intercept_shift
+    return (
+        f"The log-odds of {event_phrase(fit, style.names)} are z, and the probability is "
+        "1 / (1 + exp(−z))."
+    ) + bool(shift) * f" For absolute risks, first add {shift:.7g} to z (the refitted intercept)."
