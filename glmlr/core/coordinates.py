@@ -77,6 +77,7 @@ class Conditioned:
     coordinates: Coordinates
     rows: Parts[Rows]  # extended to suit them
     aliases: Array  # for each aliased column, the combination of design columns that is zero
+    gram: Array  # XᵀWX over the total weight, as the rows or their sample show it
 
 
 def condition(
@@ -94,7 +95,9 @@ def condition(
         rounding = _ALIASED * (abs(coordinates.to_design).T @ sizes)
         kept = independent(gram, np.maximum(_DOUBTFUL * norms**2, rounding**2))
         if kept.all():
-            return Conditioned(coordinates.scaled(1 / norms), rows, aliases)
+            return Conditioned(
+                coordinates.scaled(1 / norms), rows, aliases, gram / norms / norms[:, None]
+            )
         if sample is not None:
             return condition(rows, coordinates)
         combinations = dependencies(gram, kept)

@@ -17,6 +17,8 @@ from glmlr.core.rows import Rows
 
 # Stands in for infinite log-odds, which would turn 0 × ∞ into NaN.
 _CERTAIN = 1e30
+# Logarithms take half a pass's time, so among many rows this many share one.
+_MANY_ROWS, _FACTORS = 4_000, 32
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,11 @@ class Binomial(Family):
         eta = self._limit(log_odds, rows.excluded)
         odds = np.exp(np.copysign(eta, -1.0))
         missed = np.subtract(~np.signbit(eta), rows.y, dtype=float)
-        losses = np.log1p(odds)
-        losses += missed * eta
+        value = _log1p_sum(odds, rows.weight) + float(np.dot(missed * rows.weight, eta))
         larger = 1.0 / (1.0 + odds)
         smaller = np.multiply(odds, larger, out=odds)
         missed -= np.copysign(smaller, eta)
         missed *= rows.weight
-        value = float(np.dot(rows.weight, losses))
         return Loss(value, missed[None], lambda: [rows.weight * smaller * larger])
 
     def totals(self, y: np.ndarray, weight: Array) -> Array:
@@ -135,6 +135,15 @@ class Multinomial(Family):
 
     def rivals(self, y: np.ndarray) -> Codes:
         return np.where(y == np.arange(self.classes)[:, None], -1, y)
+
+
+def _log1p_sum(odds: Array, weight: Array) -> float:
+    """Σ weight · log(1 + odds) for odds up to 1. Unweighted, the logs of products will do."""
+    if len(odds) < _MANY_ROWS or (weight != 1).any():
+        return float(np.dot(weight, np.log1p(odds)))
+    whole = len(odds) - len(odds) % _FACTORS
+    products = (1.0 + odds[:whole]).reshape(_FACTORS, -1).prod(axis=0)
+    return float(np.log(products).sum() + np.log1p(odds[whole:]).sum())
 
 
 def behind(scores: Array, gap: float) -> Mask:

@@ -11,8 +11,6 @@ from glmlr.core.arrays import Array, Mask
 from glmlr.core.cholesky import Cholesky, cholesky
 from glmlr.core.objective import Objective, Point
 
-# A Hessian is kept for further steps while each cuts the decrement to this share or less.
-_FAST = 0.05
 # Armijo's rule: a step must deliver this share of the fall that it promises.
 _SUFFICIENT = 1e-4
 # The relative rounding error of a sum of losses, with room to spare.
@@ -78,8 +76,15 @@ class Stopping:
     tolerance: float | None = None
     # Whether to end on the Hessian at the optimum, as a covariance needs.
     exact: bool = True
+    # A Hessian is kept for further steps while each cuts the decrement to this share or less.
+    keep: float = 0.05
     # Asked at each fresh Hessian that follows slow progress; True ends the loop.
     interrupt: Callable[[Point, Step], bool] | None = None
+
+    @classmethod
+    def for_cost(cls, gradients: float, max_iter: int) -> "Stopping":
+        """Keep a Hessian that costs this many gradients while as many steps gain six digits."""
+        return cls(max_iter, keep=min(max(1e-6 ** (1 / gradients), cls.keep), 0.7))
 
     def tolerance_at(self, point: Point) -> float:
         return self.tolerance or min(1e-10, 2e-16 * max(abs(point.value), 1.0))
@@ -123,14 +128,16 @@ def minimize(
         history.append(point.value)
         if step.decrement <= tolerance and (fresh or not stop.exact):
             return Solution(point, step, True, tuple(history))
-        rate = step.decrement / previous if previous < math.inf else _FAST
-        stalled = fresh and rate > _FAST and stop.interrupt and stop.interrupt(point, step)
+        rate = step.decrement / previous if previous < math.inf else stop.keep
+        stalled = fresh and rate > stop.keep and stop.interrupt and stop.interrupt(point, step)
         if stalled or len(history) > stop.max_iter:
             return Solution(point, step, False, tuple(history))
         if fresh:  # convergence is then quadratic, and the faster the more data there are
             rate = step.decrement / math.sqrt(max(abs(point.value), 1.0))
+        else:  # the dearer a Hessian, the surer we must be that the next one is the last
+            rate = max(rate, stop.keep**2)
         last = stop.exact and step.decrement * min(rate, 1.0) <= tolerance / 2
-        better = _backtrack(objective, point, step, hessian=rate > _FAST or last)
+        better = _backtrack(objective, point, step, hessian=rate > stop.keep or last)
         if better is None and fresh:
             return Solution(point, step, False, tuple(history))
         point = better or objective.at(point.beta, hessian=True)

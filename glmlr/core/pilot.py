@@ -62,13 +62,17 @@ def _uniforms(bits: int) -> Array:
     return np.random.default_rng(0).random(2**bits)
 
 
-def warm_start(pilot: LogLoss, start: Array) -> tuple[Array, Array | None]:
+def warm_start(
+    pilot: LogLoss, start: Array, hessian: Array | None, stop: Stopping
+) -> tuple[Array, Array | None]:
     """The sample's coefficients, and its Hessian if that covers every column.
 
     Stopping within the sampling noise also stops a level that is separated in the sample alone
     from running off to infinity.
     """
-    solution = minimize(pilot, start, stop=Stopping(max_iter=20, tolerance=float(pilot.size)))
+    solution = minimize(
+        pilot, start, None, replace(stop, max_iter=30, tolerance=pilot.size), hessian
+    )
     factor = solution.step.factor
     usable = factor is not None and factor.least_pivot > _USABLE_PIVOT
     return solution.point.beta, solution.point.hessian if usable else None

@@ -53,7 +53,7 @@ class Separation:
 
 
 def maximize_likelihood(
-    loss: LogLoss, start: Array, hessian: Array | None = None, max_iter: int = Stopping.max_iter
+    loss: LogLoss, start: Array, hessian: Array | None = None, stop: Stopping | None = None
 ) -> tuple[Solution, Recession | None]:
     """The optimum, or under separation the optimum of the rows that are not separated."""
     recession: Recession | None = None
@@ -66,9 +66,10 @@ def maximize_likelihood(
             found = _search(loss, point.beta, _suspects(loss, point, step), recession)
         return found is not None
 
+    stop = replace(stop or Stopping(), interrupt=drifting)
     while True:
         rule = newton_rule(recession.free if recession else None)
-        solution = minimize(loss, start, rule, Stopping(max_iter, interrupt=drifting), hessian)
+        solution = minimize(loss, start, rule, stop, hessian)
         point, step, history = solution.point, solution.step, history + solution.history
         if found is None and not _proves_overlap(loss, solution):
             found = _search(loss, point.beta, _suspects(loss, point, step), recession)

@@ -7,7 +7,7 @@ import numpy as np
 from glmlr.core.arrays import Array, to_dense
 from glmlr.core.cholesky import cholesky
 from glmlr.core.coordinates import Conditioned, Coordinates, condition
-from glmlr.core.newton import Solution
+from glmlr.core.newton import Solution, Stopping
 from glmlr.core.objective import LogLoss
 from glmlr.core.pilot import draw_pilot, warm_start
 from glmlr.core.separation import Recession, describe, maximize_likelihood
@@ -28,7 +28,8 @@ class Start:
     loss: LogLoss
     conditioned: Conditioned
     beta: Array
-    hessian: Array | None
+    hessian: Array | None  # roughly, at beta
+    stop: Stopping
 
 
 def starting_point(problem: Problem) -> Start:
@@ -45,10 +46,31 @@ def starting_point(problem: Problem) -> Start:
     if not len(coordinates.columns):
         raise InputError("every column of the model is zero, so there is nothing to estimate.")
     loss = LogLoss(conditioned.rows, family, coordinates.basis)
-    beta, hessian = null_start(problem, coordinates), None
+    beta, hessian = null_start(problem, coordinates), _null_hessian(problem, conditioned.gram)
+    stop = Stopping.for_cost(_hessian_cost(problem), (problem.options.solver or Newton()).max_iter)
     if pilot is not None:
-        beta, hessian = warm_start(LogLoss(coordinates.extend(pilot), family, loss.basis), beta)
-    return Start(loss, conditioned, beta, hessian)
+        beta, hessian = warm_start(
+            LogLoss(coordinates.extend(pilot), family, loss.basis), beta, hessian, stop
+        )
+    return Start(loss, conditioned, beta, hessian, stop)
+
+
+def _hessian_cost(problem: Problem) -> float:
+    """Roughly, in gradients: a Gram matrix for each pair of classes, then a Cholesky factor."""
+    family, layout = problem.family, problem.encoder.layout
+    grams = len(family.pairs) / family.vectors * (2 + layout.dense_width / 25)
+    return grams + (family.vectors * len(problem.design.columns)) ** 3 / 2e3 / max(
+        problem.n_patterns, 5e3
+    )
+
+
+def _null_hessian(problem: Problem, gram: Array) -> Array | None:
+    """At the null start all rows have the same probabilities, so the Gram matrix will do."""
+    if problem.options.offset is not None or not problem.design.formula.intercept:
+        return None
+    counts, coding = problem.class_weights, problem.family.coding
+    spread = np.diag(counts) - np.outer(counts, counts) / counts.sum()
+    return np.kron(coding.T @ spread @ coding, gram)
 
 
 def null_start(problem: Problem, coordinates: Coordinates) -> Array:
@@ -67,10 +89,8 @@ def null_start(problem: Problem, coordinates: Coordinates) -> Array:
 
 
 def fit_ordinary(problem: Problem) -> Estimate:
-    start, solver = starting_point(problem), problem.options.solver or Newton()
-    solution, recession = maximize_likelihood(
-        start.loss, start.beta, start.hessian, solver.max_iter
-    )
+    start = starting_point(problem)
+    solution, recession = maximize_likelihood(start.loss, start.beta, start.hessian, start.stop)
     return summarize(problem, start, solution, recession)
 
 

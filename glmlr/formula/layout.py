@@ -97,9 +97,13 @@ class Layout:
         return math.prod(self.design.factors[name].width for name in numeric)
 
     @property
+    def dense_width(self) -> int:
+        return len(self._dense_columns)
+
+    @property
     def block_rows(self) -> int:
         """How many rows a block should hold."""
-        rows = _BLOCK_ENTRIES // max(len(self._dense_columns), 1)
+        rows = _BLOCK_ENTRIES // max(self.dense_width, 1)
         return min(max(rows, _LEAST_ROWS), _MOST_ROWS)
 
     def block(self, table: Table) -> Block:
@@ -107,7 +111,7 @@ class Layout:
 
     def assemble(self, values: Mapping[str, np.ndarray], count: int) -> Block:
         """A block of `count` rows from the values of the design's factors."""
-        dense, start = np.empty((len(self._dense_columns), count)), 0
+        dense, start = np.empty((self.dense_width, count)), 0
         centres = np.zeros((len(dense), 1)) if self.centres is None else self.centres[:, None]
         for piece in self._dense:
             factors = [
@@ -142,7 +146,7 @@ class Layout:
                 pieces = [piece for piece in group.pieces if _numeric(piece) == names]
                 entries += [self._entries(piece, group.factors, start) for piece in pieces]
                 start += self._cells(group.factors) * self._width(names)
-        count = len(self._dense_columns)
+        count = self.dense_width
         entries.append((start + np.arange(count), self._dense_columns, np.ones(count)))
         rows, columns, values = (np.concatenate(part) for part in zip(*entries, strict=True))
         return from_entries(rows, columns, values, (start + count, len(self.design.columns)))
