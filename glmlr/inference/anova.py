@@ -16,6 +16,8 @@ from glmlr.fitting.submodels import Submodels, containing, optimum_for
 # A robust error this small beside the model-based one is rounding: the sandwich is singular.
 _SINGULAR = 1e-6
 
+OVERALL = "overall test"
+
 
 @single_threaded_blas()
 def anova(fit: Fit) -> pd.DataFrame:
@@ -53,11 +55,14 @@ def overall_test(fit: Fit) -> pd.DataFrame:
     df = fit.n_parameters - fit.family.vectors * fit.design.formula.intercept
     statistic, terms = fit.null_deviance - fit.deviance, frozenset(fit.design.terms)
     if fit.firth or fit.options.covariance != "model":
-        submodels = Submodels(fit, optimum_for(fit, "the overall test"))
-        if fit.firth:
-            statistic = 2 * (submodels.without(terms)[0] - submodels.without(())[0])
-        else:
-            statistic, df = _wald(submodels, terms)
+        if OVERALL not in fit.profiles:  # kept there, a saved model has it too
+            submodels = Submodels(fit, optimum_for(fit, "the overall test"))
+            if fit.firth:
+                statistic = 2 * (submodels.without(terms)[0] - submodels.without(())[0])
+            else:
+                statistic, df = _wald(submodels, terms)
+            fit.profiles[OVERALL] = [float(statistic), float(df)]
+        statistic, df = fit.profiles[OVERALL]
     return _tests(fit, [np.array([statistic, df])], ["all terms"])
 
 
