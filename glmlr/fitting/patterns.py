@@ -21,13 +21,13 @@ def find_patterns(table: Table, names: Sequence[str]) -> tuple[Codes, Codes] | N
         return None
     # By the birthday problem, this many rows hold about 70 pairs if the patterns are few enough.
     probe = np.random.default_rng(0).choice(count, 6 * math.isqrt(count), replace=False)
-    seen = _patterns(table.take(np.sort(probe)), names)
+    seen = number_patterns(table.take(np.sort(probe)), names)
     if seen is None:
         return None
     repeats = np.bincount(seen[0])
     once, twice = np.count_nonzero(repeats == 1), np.count_nonzero(repeats == 2)
     estimate = len(repeats) + once**2 / (2 * twice + 1)  # Chao's, of the number of species
-    if estimate * _LEAST_REPEATS > count or (found := _patterns(table, names)) is None:
+    if estimate * _LEAST_REPEATS > count or (found := number_patterns(table, names)) is None:
         return None
     pattern, distinct = found
     if distinct * 2 > count:
@@ -37,7 +37,7 @@ def find_patterns(table: Table, names: Sequence[str]) -> tuple[Codes, Codes] | N
     return pattern, example
 
 
-def _patterns(table: Table, names: Sequence[str]) -> tuple[Codes, int] | None:
+def number_patterns(table: Table, names: Sequence[str]) -> tuple[Codes, int] | None:
     """Number the distinct rows, giving up at a column that is different in every row."""
     key: Codes = np.zeros(len(table), dtype=np.uint8)
     keys = 1

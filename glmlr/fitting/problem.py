@@ -124,13 +124,18 @@ class Problem:
         return tables, tables.sum(len)
 
     @property
+    def merged(self) -> Parts[Table]:
+        """The rows used, with repeats merged. `Encoder.weight` gives each its whole weight."""
+        return self._collapsed[0]
+
+    @property
     def n_patterns(self) -> int:
         return self._collapsed[1]
 
     @cached_property
     def patterns(self) -> Parts[Rows]:
         """Blocks with repeated rows merged. They give the loss and its derivatives, no more."""
-        return self.encoder.blocks(self._collapsed[0])
+        return self.encoder.blocks(self.merged)
 
     @cached_property
     def rows(self) -> Parts[Rows]:

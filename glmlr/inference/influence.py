@@ -1,0 +1,85 @@
+"""Residuals, leverage and Cook's distance, as R's `glm` gives them.
+
+Under frequency weights each is that of one of the row's repeats.
+"""
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.rows import Rows
+from glmlr.data.table import Table
+from glmlr.fitting.covariance import leverage
+from glmlr.fitting.fit import Fit, Optimum
+from glmlr.fitting.problem import Problem
+from glmlr.inference.scorer import Scorer
+
+# A row within this of full leverage alone determines a coefficient, and has no Cook's distance.
+_FULL_LEVERAGE = 1e-10
+
+
+def fitted_and_observed(fit: Fit, problem: Problem) -> tuple[Array, Array]:
+    """Each class's probability, and its share of the row's outcome: classes × rows."""
+    scorer, most = Scorer.of(fit), problem.encoder.layout.block_rows
+
+    def both(table: Table) -> tuple[Array, Array]:
+        return scorer.score(table).probabilities, _shares(fit, fit.outcome.values(table))
+
+    p, observed = zip(*problem.used.split(lambda table: table.split(most)).each(both), strict=True)
+    return np.hstack(p), np.hstack(observed)
+
+
+def _shares(fit: Fit, y: np.ndarray) -> Array:
+    if fit.multinomial:
+        return (y == np.arange(len(fit.outcome.classes))[:, None]).astype(float)
+    return np.array([1 - y, y], dtype=float)
+
+
+def _over(top: Array, p: Array) -> Array:
+    """A ratio in which 0/0 is 0, as it is in the limit for a class that separation rules out."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.divide(top, p, out=np.zeros(p.shape), where=top != 0)
+
+
+def residuals(p: Array, observed: Array, weight: Array) -> dict[str, Array]:
+    """With two classes these have the sign of y − p. With more, they have no sign."""
+    from scipy.special import kl_div
+
+    gaps = observed - p
+    sign = np.sign(gaps[1] - gaps[0]) if len(p) == 2 else 1.0
+    # Each class adds y·log(y/p) − y + p, which is never negative, and the extra terms cancel.
+    deviance = 2 * weight * np.maximum(kl_div(observed, p).sum(axis=0), 0)
+    return {
+        "deviance_residual": sign * np.sqrt(deviance),
+        "pearson_residual": sign * np.sqrt(weight * _over(gaps**2, p).sum(axis=0)),
+    }
+
+
+def influence(fit: Fit, problem: Problem, optimum: Optimum) -> dict[str, Array]:
+    """With H a row's block of the hat matrix, r its score and z its working residual, leverage is
+    the trace of H, and Cook's distance is zᵀ(I − H)⁻¹H(I − H)⁻¹r over the count of coefficients.
+    """
+    loss = optimum.loss_on(problem.rows)
+    family, vectors = loss.family, loss.vectors(optimum.beta)
+    hat_of, count = leverage(loss, optimum.inverse_root), max(optimum.inverse_root.shape[1], 1)
+    against = family.coding - np.eye(family.classes)[:, [fit.outcome.reference]]
+
+    def both(rows: Rows) -> Array:
+        log_odds = rows.log_odds(vectors)
+        terms, p = family.loss(log_odds, rows), family.probabilities(log_odds, rows.excluded)
+        hat, working = hat_of(rows, terms), against.T @ _over(_shares(fit, rows.y), p)
+        score = -terms.residuals / (1.0 if rows.frequency is None else rows.frequency)
+        magnifier = _inverse(np.eye(family.vectors) - hat)
+        moved = np.einsum("nab,bn->an", magnifier @ hat @ magnifier, score)
+        return np.array([np.einsum("naa->n", hat), np.abs((working * moved).sum(axis=0)) / count])
+
+    found = np.hstack(list(loss.rows.each(both)))
+    return {"leverage": found[0], "cooks_distance": found[1]}
+
+
+def _inverse(matrices: Array) -> Array:
+    """Each matrix's inverse, or NaN where it has none."""
+    if matrices.shape[-1] == 1:
+        return 1 / np.where(matrices > _FULL_LEVERAGE, matrices, np.nan)
+    inverses, regular = np.full(matrices.shape, np.nan), np.linalg.det(matrices) > _FULL_LEVERAGE
+    inverses[regular] = np.linalg.inv(matrices[regular])
+    return inverses
