@@ -207,7 +207,7 @@ def _classes(y: np.ndarray, weight: Array | None) -> tuple[np.ndarray, pd.Catego
     classes = labels[order if weight is None else order[np.bincount(codes, weight)[order] > 0]]
     if len(classes) < 2:
         raise InputError(
-            f"y must have two classes or more, but it has {len(classes)} class with non-zero weight."
+            f"y needs two classes or more, but has {len(classes)} class with non-zero weight."
         )
     levels = [as_level(label) for label in classes]
     if len(levels) == 2 and same_class(*levels):  # "Yes" and "yes" are two classes here

@@ -98,7 +98,7 @@ def _by_cv(flags: FitFlags) -> bool:
 
 def _fit(flags: FitFlags) -> Model:
     same = {f.name for f in fields(Options)} & {f.name for f in fields(flags)}
-    options = {name: getattr(flags, name) for name in same} | {
+    options: dict[str, Any] = {name: getattr(flags, name) for name in same} | {
         "family": "multinomial" if flags.multinomial else "binomial",
         "penalty": _penalty(flags),
         "cv": _cross_validation(flags) if _by_cv(flags) else None,
@@ -118,9 +118,11 @@ def _penalty(flags: FitFlags) -> Shrinkage | Firth | None:
 
 
 def _cross_validation(flags: FitFlags) -> CrossValidation:
-    texts = None if flags.lams is None else flags.lams.split(",")
-    lams = texts and [_number("--lams", text, "numbers such as 0.1,0.01") for text in texts]
-    return CrossValidation(lams=lams, **_given(flags, "folds", "rule", "seed"))
+    given = _given(flags, "folds", "rule", "seed")
+    if flags.lams is not None:
+        wanted = "numbers such as 0.1,0.01"
+        given["lams"] = [_number("--lams", text, wanted) for text in flags.lams.split(",")]
+    return CrossValidation(**given)
 
 
 def _solver(flags: FitFlags) -> Newton | GradientDescent | None:

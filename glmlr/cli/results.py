@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from glmlr.cli.terminal import with_flags
+from glmlr.cli.terminal import with_flags, with_penalty_flags
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
 from glmlr.fitting.options import Shrinkage
 from glmlr.inference.combinations import interval_method
 from glmlr.model import Model
+from glmlr.report.document import Document, Paragraph
+from glmlr.report.summary import as_text, frame_as_text
+from glmlr.report.writers.text import render
 
 _TITLES = {"anova": "Tests of whole terms", "marginal_effects": "Average marginal effects"}
+_EVALUATION = ("auc_ci", "level", "threshold", "n_rows", "notes")
 _STATISTICS = ("loglik", "deviance", "null_deviance", "converged", "aliased", "separated")
 
 
@@ -32,13 +36,17 @@ class View(NamedTuple):
 
 
 def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
-    from glmlr.report.summary import as_text, frame_as_text
-
     words = model.explain(view.per, view.at, view.level, view.ci)
-    sections = [as_text(model._fit, *view), words]
+    sections = [
+        as_text(model._fit, *view),
+        render(Document("", [*map(Paragraph, words.split("\n\n"))])),
+    ]
     for name, extra in extras.items():
-        sections.append(frame_as_text(_TITLES[name], extra) if name in _TITLES else str(extra))
-    return "\n\n".join(section.strip("\n") for section in sections if section)
+        heading = "Cross-check against statsmodels\n" if name == "crosscheck" else ""
+        sections.append(
+            frame_as_text(_TITLES[name], extra) if name in _TITLES else f"{heading}{extra}"
+        )
+    return with_penalty_flags("\n\n".join(sections))
 
 
 def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
@@ -58,12 +66,21 @@ def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
         **{name: _criterion(fit, name) for name in ("aic", "bic")},
         "coefficients": model.coefficients(view.level, view.ci),
         "odds_ratios": model.odds_ratios(*view),
-        "explanation": model.explain(view.per, view.at, view.level, view.ci),
+        "explanation": with_penalty_flags(model.explain(view.per, view.at, view.level, view.ci)),
         "cv_curve": model.cv_curve,
         "warnings": [with_flags(str(notice)) for notice in notices(fit)],
-        **extras,
+        **{name: _published(name, extra) for name, extra in extras.items()},
     }
     return json.dumps(_plain(results), indent=2, allow_nan=False)
+
+
+def _published(name: str, extra: Any) -> Any:
+    """A further result, without anything that has an entry for each row."""
+    if name == "evaluation":
+        return {part: getattr(extra, part) for part in (*extra.measures, *_EVALUATION)}
+    if name == "validation":
+        return {**vars(extra), "apparent": _published("evaluation", extra.apparent)}
+    return extra
 
 
 def _penalty(fit: Fit) -> dict[str, Any] | None:

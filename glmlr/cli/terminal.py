@@ -37,6 +37,7 @@ _PYTHON = re.compile(
     | (?P<quoted>{_QUOTED})  # the user's own text stays as it is""",
     re.VERBOSE,
 )
+_PENALTY = re.compile(r"(?:penalty=)?\b((?:Firth|Ridge|Lasso)\(\))")
 
 
 def with_flags(message: str) -> str:
@@ -53,6 +54,11 @@ def with_flags(message: str) -> str:
         return _FLAGS[found["word"]] if found["word"] else found["quoted"] or ""
 
     return _PYTHON.sub(flag, message)
+
+
+def with_penalty_flags(results: str) -> str:
+    """Results hold the user's names unquoted, so only what cannot be one of those is respelt."""
+    return _PENALTY.sub(lambda found: _FLAGS[found[1]], results)
 
 
 def escape_unprintable() -> None:

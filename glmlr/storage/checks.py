@@ -1,0 +1,113 @@
+"""Whether the parts of a loaded fit belong together, so that nothing fails later."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.outcome import MAX_CLASSES
+from glmlr.inference.anova import OVERALL
+from glmlr.inference.variables import Variable, typical_offset
+from glmlr.storage.codec import record
+
+
+def check_fit(fit: Fit) -> None:
+    """Raise a ValueError that names the first part that does not fit."""
+    _check_classes(fit)
+    _check_estimate(fit)
+    _check_census(fit)
+    _check_variables(fit)
+    for name, state in fit.design.states.items():
+        numbers = [value for key, value in state.items() if key != "kind"]
+        _require(all(np.isfinite(value).all() for value in numbers), f"state of {name}")
+    for key, found in fit.profiles.items():
+        _require(_finite(found[1:], 1) if key == OVERALL else len(found) == 3, "list of profiles")
+    _require(fit.selection is None or fit.selection[0] in ("aic", "bic"), "criterion")
+
+
+def _require(sound: Any, part: str) -> None:
+    if not sound:
+        raise ValueError(f"the {part} does not fit the rest of the model")
+
+
+def _finite(values: Any, *shape: int | None) -> bool:
+    """Whether the values are finite and of this shape, where None is any length but zero."""
+    array = np.asarray(values, dtype=float)
+    if array.ndim != len(shape) or not array.size or not np.isfinite(array).all():
+        return False
+    return all(wanted in (size, None) for size, wanted in zip(array.shape, shape, strict=True))
+
+
+def _check_classes(fit: Fit) -> None:
+    classes = fit.outcome.classes
+    most = MAX_CLASSES if fit.multinomial else 2
+    _require(2 <= len(set(classes)) == len(classes) <= most, "list of classes")
+    _require(0 <= fit.outcome.reference < (len(classes) if fit.multinomial else 1), "reference")
+
+
+def _check_estimate(fit: Fit) -> None:
+    found, columns = fit.estimate, len(fit.design.columns)
+    size = fit.family.vectors * columns
+    _require(_finite(found.theta, fit.family.vectors, columns), "table of coefficients")
+    _require(_finite([found.loss, found.intercept_shift], 2), "loss or the intercept's shift")
+    _require(found.history.ndim == 1 and len(found.history), "history")
+    if fit.shrunken:
+        _require(found.lam is not None and 0 <= found.lam < math.inf, "penalty")
+    if (root := found.cov_root) is not None:
+        _require(_finite(root, size, None) or root.shape == (size, 0), "covariance")
+    else:
+        _require(fit.shrunken or not found.converged, "covariance")
+    if found.aliases is not None:
+        _require(_finite(found.aliases, columns, None), "list of aliased columns")
+    if (separation := found.separation) is not None:
+        sound = _finite(separation.direction, size) and _finite(separation.span, size, None)
+        _require(sound and separation.limits.shape == (size,), "separation")
+    if (curve := found.curve) is not None:
+        columns_of_curve = (curve.loss, curve.std_error, curve.nonzero)
+        aligned = all(column.shape == curve.lams.shape for column in columns_of_curve)
+        _require(_finite(curve.lams, None) and aligned, "cross-validation curve")
+    _require(_finite(list(vars(fit.baseline).values()), None), "null model")
+
+
+def _check_census(fit: Fit) -> None:
+    census, classes = fit.census, len(fit.outcome.classes)
+    sizes = [census.n_given, census.n_rows, census.n_obs]
+    others = [census.n_weightless, *census.missing.values()]
+    _require(_finite(sizes + others, None) and min(sizes) > 0 and min(others) >= 0, "sample")
+    _require(_finite(census.class_counts, classes) and min(census.class_counts) > 0, "sample")
+    lacking = census.missing_class_counts or {}
+    _require(all(_finite(row, classes) and min(row) >= 0 for row in lacking.values()), "sample")
+    clusters = census.n_clusters
+    clustered = clusters is not None and 2 <= clusters <= census.n_rows
+    _require(clustered if fit.options.cluster else clusters is None, "number of clusters")
+
+
+def _check_variables(fit: Fit) -> None:
+    _require(fit.summaries.keys() == {"variables", "offset"}, "summary of the variables")
+    stored, offset = fit.summaries["variables"], typical_offset(fit)
+    _require(stored.keys() == set(fit.design.formula.variables), "summary of the variables")
+    _require(offset is None if fit.options.offset is None else _numbers([offset]), "offset")
+    for name, data in stored.items():
+        _require(_describes(record(Variable, data, name=name), fit), f"summary of {name!r}")
+
+
+def _describes(variable: Variable, fit: Fit) -> bool:
+    levels, quantiles, stops = variable.levels, variable.quantiles, variable.stops
+    if variable.categorical != fit.design.is_categorical(variable.name):
+        return False
+    if len(variable.labels) != len(levels) or not 0 <= variable.reference < max(len(levels), 1):
+        return False
+    if levels and not _finite(variable.counts, len(levels), len(fit.outcome.classes)):
+        return False
+    values = [variable.typical, *levels, *variable.values]
+    if fit.design.kinds[variable.name] in ("number", "coded") and not _numbers(values):
+        return False
+    if variable.categorical:
+        return bool(levels) and set(values) == set(variable.values)
+    ordered = all(list(points) == sorted(points) for points in (quantiles, stops))
+    return ordered and _finite(quantiles, 5) and _finite(stops, None)
+
+
+def _numbers(values: list[Any]) -> bool:
+    return all(type(value) in (int, float) and math.isfinite(value) for value in values)
