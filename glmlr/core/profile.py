@@ -5,12 +5,13 @@ linear in t, Newton's method on it needs few fits, and a bracket keeps it safe.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from glmlr.core.arrays import Array
+from glmlr.core.modes import lower_start
 from glmlr.core.newton import Stopping, minimize
 from glmlr.core.objective import Objective
 from glmlr.core.restriction import Restriction
@@ -19,13 +20,14 @@ from glmlr.core.restriction import Restriction
 # a limit by less than the first, it is trusted to correct misses under the second, to about 1e-6.
 _NEARLY_QUADRATIC, _CORRECTABLE = 2.5e-3, 1e-5
 # Otherwise fits end on their own Hessians, with this miss.
-_PRECISE = Stopping(tolerance=1e-9)
+_EXACT = 1e-9
+_PRECISE = Stopping(tolerance=_EXACT)
 # A first move is at most this many standard errors, and each later one may be twice the last.
 _FIRST_REACH = 4.0
 # Enough to double out to 1e15 standard errors, and then halve back to rounding.
 _MAX_FITS = 150
-# Another local minimum is a better one if it is lower by more than this.
-_DISTINCT = 1e-7
+# A bracket narrower than this many standard errors holds a jump, and not a limit.
+_COLLAPSED = 1e-7
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,6 @@ class Profile:
     objective: Objective
     restriction: Restriction  # its first constraint is c, and any others stay as they start
     least: float  # the objective's minimum, or its limit under separation
-    # For an objective with several local minima: other starts to try, given a fit.
-    rivals: Callable[[Slice], Iterable[Array]] | None = None
 
     def root(self, fit: Slice) -> float:
         return math.sqrt(2 * max(fit.value - self.least, 0.0))
@@ -83,8 +83,8 @@ class Profile:
 
     def best(self, fit: Slice) -> Slice:
         """The lowest local minimum found at the same t: the fit itself if none is lower."""
-        found = min(map(self.fit, self.rivals(fit) if self.rivals else ()), key=_value, default=fit)
-        return self.best(found) if found.value < fit.value - _DISTINCT else fit
+        start = lower_start(self.objective, self.restriction, fit.beta, fit.value)
+        return fit if start is None else self.best(self.fit(start))
 
     def quick_limit(self, centre: Slice, reach: float, bend: Array | float) -> Slice | None:
         """The fit at a signed root of `reach`, if the objective is nearly quadratic out to there.
@@ -114,11 +114,8 @@ class Profile:
         for _ in range(_MAX_FITS):
             root = self.root(fit)
             gap, rising = quantile - root, fit.slope * side > 0
-            if rising and root:
-                move = gap * root / fit.slope
-            else:
-                move = side * gap * fit.scale
-            if gap**2 < _PRECISE.tolerance_at(fit):  # type: ignore[arg-type]
+            move = gap * root / fit.slope if rising and root else side * gap * fit.scale
+            if gap**2 < _EXACT:
                 if (better := self.best(fit)) is fit:
                     return fit.t + move
                 fit, outside = better, side * math.inf
@@ -132,7 +129,7 @@ class Profile:
             t = fit.t + move
             if inside is not None and not side * inside.t < side * t < side * outside:
                 t, fit = (inside.t + outside) / 2, inside
-                if abs(t - inside.t) < _DISTINCT * inside.scale:
+                if abs(t - inside.t) < _COLLAPSED * inside.scale:
                     outside = side * math.inf  # it was only a worse local minimum that lay outside
             fit = self.follow(fit, t)
         return math.nan
@@ -140,7 +137,3 @@ class Profile:
     def follow(self, fit: Slice, t: float) -> Slice:
         """The fit at t, started from another along its tangent."""
         return self.fit(fit.beta + (t - fit.t) * fit.tangent)
-
-
-def _value(fit: Slice) -> float:
-    return fit.value

@@ -5,6 +5,7 @@ import numpy as np
 from glmlr.core.arrays import Array, to_dense
 from glmlr.core.cholesky import cholesky
 from glmlr.core.firth import FirthLoss
+from glmlr.core.modes import minimize_globally
 from glmlr.core.newton import Stopping, minimize, newton_rule
 from glmlr.core.objective import LogLoss
 from glmlr.core.restriction import Restriction
@@ -27,7 +28,7 @@ def fit_firth(problem: Problem) -> Estimate:
     )
     objective, anywhere = FirthLoss(loss), Restriction.of(np.zeros((0, loss.size)), convex=False)
     stop = Stopping(solver.max_iter, _TOLERANCE, exact=False)
-    solution = minimize(objective, start.beta, anywhere.rule, stop, start.hessian)
+    solution = minimize_globally(objective, start.beta, anywhere, stop, start.hessian)
     beta = solution.beta
     plain, augmented = loss.at(beta, hessian=True), objective.evaluate(beta, hessian=True)[1]
     assert plain.hessian is not None and augmented is not None

@@ -8,7 +8,8 @@ import numpy as np
 
 from glmlr.core.arrays import Array, to_dense
 from glmlr.core.firth import FirthLoss
-from glmlr.core.newton import Stopping, minimize
+from glmlr.core.modes import minimize_globally
+from glmlr.core.newton import Stopping
 from glmlr.core.restriction import Restriction
 from glmlr.core.separation import maximize_likelihood
 from glmlr.errors import InputError
@@ -102,7 +103,7 @@ class Submodels:
         every = Restriction(*parts, convex=one.convex)
         start = optimum.beta + every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
         objective = FirthLoss(loss) if self.fit.firth else loss
-        solution = minimize(objective, start, every.rule, _SETTLED, optimum.hessian)
+        solution = minimize_globally(objective, start, every, _SETTLED, optimum.hessian)
         return solution.point.value - solution.step.decrement / 2, size
 
 

@@ -1,0 +1,147 @@
+"""Firth's fit, profile limits, type II tests and stepwise selection, each from a DataFrame.
+
+statsmodels has none of these, so its users write the loops below around `Logit`, its fastest
+binary fit. They are given a prebuilt matrix and warm starts.
+"""
+
+import numpy as np
+import pandas as pd
+
+import glmlr
+from benchmarks.race import Race, workload
+
+LIMITS = ["conf_low", "conf_high"]
+SMALL, LARGE = (500, 8), (26_000, 16)
+
+
+def sample(rows: int, columns: int) -> pd.DataFrame:
+    """Correlated normal columns, of which every second one has an effect."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, columns)) + 0.5 * random.normal(size=(rows, 1))
+    effects = random.normal(scale=0.4, size=columns) * (np.arange(columns) % 2)
+    y = random.logistic(size=rows) < x @ effects - 1.5
+    return pd.DataFrame(x).add_prefix("x").assign(y=y.astype(int))
+
+
+def arrays(data: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return np.column_stack([np.ones(len(data)), data.drop(columns="y")]), data["y"].to_numpy()
+
+
+def logit(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = None, offset: object = None):
+    from statsmodels.discrete.discrete_model import Logit
+
+    return Logit(y, x, offset=offset, check_rank=False).fit(start, disp=False)
+
+
+def firth_race(data: pd.DataFrame, target: float) -> Race:
+    from firthmodels import FirthLogisticRegression
+
+    def ours() -> np.ndarray:
+        return glmlr.fit("y ~ .", data, penalty=glmlr.Firth()).coefficients()[LIMITS].to_numpy()
+
+    def theirs() -> np.ndarray:
+        model = FirthLogisticRegression().fit(data.drop(columns="y"), data["y"]).lrt()
+        return np.roll(model.conf_int(method="pl"), 1, axis=0)  # its intercept comes last
+
+    theirs()  # compiles it
+    return Race(ours, {"firthmodels": theirs}, target)
+
+
+def profile_race(data: pd.DataFrame) -> Race:
+    from scipy.optimize import newton
+    from scipy.special import ndtri
+
+    x, y = arrays(data)
+
+    def theirs() -> list[list[float]]:
+        full, z = logit(x, y), ndtri(0.975)
+
+        def limit(column: int, side: int) -> float:
+            others, start = np.delete(x, column, axis=1), np.delete(full.params, column)
+
+            def gap(value: float) -> float:
+                return (
+                    np.sqrt(2 * (full.llf - logit(others, y, start, value * x[:, column]).llf)) - z
+                )
+
+            wald = full.params[column] + side * z * full.bse[column]
+            return newton(gap, wald, tol=1e-5 * full.bse[column])
+
+        return [[limit(column, side) for side in (-1, 1)] for column in range(x.shape[1])]
+
+    def ours() -> np.ndarray:
+        return glmlr.fit("y ~ .", data).coefficients(ci="profile")[LIMITS].to_numpy()
+
+    return Race(ours, {"statsmodels loop": theirs})
+
+
+def anova_race(data: pd.DataFrame) -> Race:
+    x, y = arrays(data)
+
+    def theirs() -> list[float]:
+        full = logit(x, y)
+        return [
+            2 * (full.llf - logit(np.delete(x, j, axis=1), y, np.delete(full.params, j)).llf)
+            for j in range(1, x.shape[1])
+        ]
+
+    return Race(lambda: glmlr.fit("y ~ .", data).anova()["statistic"], {"statsmodels loop": theirs})
+
+
+def stepwise_race(data: pd.DataFrame) -> Race:
+    from functools import cache
+
+    x, y = arrays(data)
+
+    def theirs() -> float:
+        full, kept = logit(x, y), frozenset(range(x.shape[1]))
+
+        @cache
+        def aic(columns: frozenset[int]) -> float:
+            return logit(x[:, sorted(columns)], y, full.params[sorted(columns)]).aic
+
+        while aic(best := min((kept ^ {j} for j in range(1, x.shape[1])), key=aic)) < aic(kept):
+            kept = best
+        return aic(kept)
+
+    return Race(lambda: glmlr.stepwise("y ~ .", data).aic, {"statsmodels loop": theirs}, 2, 1e-9)
+
+
+@workload
+def firth_small() -> Race:
+    return firth_race(sample(*SMALL), target=2)
+
+
+@workload
+def firth_large() -> Race:
+    return firth_race(sample(*LARGE), target=4)
+
+
+@workload
+def profile_small() -> Race:
+    return profile_race(sample(*SMALL))
+
+
+@workload
+def profile_large() -> Race:
+    return profile_race(sample(*LARGE))
+
+
+@workload
+def anova_small() -> Race:
+    return anova_race(sample(*SMALL))
+
+
+@workload
+def anova_large() -> Race:
+    return anova_race(sample(*LARGE))
+
+
+@workload
+def stepwise_small() -> Race:
+    return stepwise_race(sample(*SMALL))
+
+
+@workload
+def stepwise_large() -> Race:
+    return stepwise_race(sample(*LARGE))

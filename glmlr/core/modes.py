@@ -1,0 +1,85 @@
+"""The search for a lower local minimum of Firth's objective.
+
+|I| is a sum over sets of rows (Cauchy–Binet), so the penalized likelihood is a sum of hills, one
+for each set of rows that could lie near the boundary. Usually they merge into one. Under complete
+separation, or with few rows, the boundary can swing from one set to another at little cost, and
+neither the estimate nor a profile can be trusted to a single start.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmlr.core.arrays import Array
+from glmlr.core.firth import FirthLoss
+from glmlr.core.newton import Solution, Stopping, minimize
+from glmlr.core.objective import LogLoss, Objective
+from glmlr.core.restriction import Restriction
+from glmlr.core.rows import Rows
+
+# Starts lie in random directions, this many standard errors away. On separated data, each found
+# a lower minimum about a third of the time that there was one, as did cleverer starts.
+_DISTANCES = (6.0, 3.0, 12.0)
+# Pairs of opposite starts: the most for a small model, and fewer as each one costs more.
+_MOST_PAIRS, _LEAST_PAIRS, _PAIRS_BY_COLUMNS = 15, 3, 100
+# Enough to tell hills apart. The winner is then fitted in full.
+_ROUGH = Stopping(max_iter=40, tolerance=1e-5, exact=False)
+# A minimum is another one if it is lower by more than rounding could make it.
+_DISTINCT = 1e-6
+# A row can bend the objective downward only if the variance of its log-odds tops 2, and holds a
+# hill of its own only if reaching it costs less than this beyond what the penalty gives back.
+_BENDING, _AFFORDABLE = 2.0, 0.5
+
+
+def minimize_globally(
+    objective: Objective,
+    start: Array,
+    restriction: Restriction,
+    stop: Stopping,
+    hessian: Array | None = None,
+) -> Solution:
+    """As `minimize`, moving on to a lower local minimum for as long as one is found."""
+    solution = minimize(objective, start, restriction.rule, stop, hessian)
+    while solution.converged:
+        lower = lower_start(objective, restriction, solution.beta, solution.point.value)
+        if lower is None:
+            break
+        further = minimize(objective, lower, restriction.rule, stop)
+        solution = replace(further, history=solution.history + further.history)
+    return solution
+
+
+def lower_start(
+    objective: Objective, restriction: Restriction, beta: Array, value: float
+) -> Array | None:
+    """A point below the local minimum at β, within the restriction, if one can be found."""
+    if not isinstance(objective, FirthLoss):
+        return None
+    information = objective.loss.at(beta, hessian=True).hessian
+    assert information is not None
+    root = restriction.free @ restriction.factor(information).inverse_root()
+    if not _can_swing(objective.loss, beta, root):
+        return None
+    pairs = np.clip(_PAIRS_BY_COLUMNS // len(beta), _LEAST_PAIRS, _MOST_PAIRS)
+    pairs = pairs if root.shape[1] > 1 else len(_DISTANCES)  # a line has only two directions
+    directions = np.random.default_rng(0).normal(size=(pairs, root.shape[1]))
+    directions *= (np.resize(_DISTANCES, pairs) / np.linalg.norm(directions, axis=1))[:, None]
+    starts = beta + np.vstack([directions, -directions]) @ root.T
+    found = (minimize(objective, start, restriction.rule, _ROUGH).point for start in starts)
+    best = min(found, key=lambda point: point.value)
+    return best.beta if best.value < value - _DISTINCT else None
+
+
+def _can_swing(loss: LogLoss, beta: Array, root: Array) -> bool:
+    """Whether some row could be brought to the boundary cheaply, by the quadratic model."""
+    vectors, block_root = loss.vectors(beta), loss.basis @ root
+    covariance = block_root @ block_root.T
+
+    def count(rows: Rows) -> int:
+        variance = rows.x.quadratic(covariance)
+        loose = variance > _BENDING
+        log_odds, variance = rows.log_odds(vectors)[0, loose], variance[loose]
+        cost = log_odds**2 / variance - np.log1p(rows.weight[loose] * variance / 4)
+        return int((cost / 2 < _AFFORDABLE).sum())
+
+    return loss.rows.sum(count) > 0
