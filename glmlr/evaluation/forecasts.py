@@ -56,10 +56,10 @@ class Forecasts:
     def design_variance(self, terms: Array) -> tuple[float, float]:
         """The variance of a sum of the rows' terms whose mean is 0, and the number of units."""
         units = self.units_with(self.weight)
-        if self.cluster is not None:
-            squares = np.bincount(self.cluster, terms) ** 2
-        else:
+        if self.cluster is None:
             squares = terms**2 / (1 if self.frequency is None else self.frequency)
+        else:
+            squares = np.bincount(self.cluster, terms).astype(float) ** 2
         return float(squares.sum()) * units / (units - 1), units
 
 

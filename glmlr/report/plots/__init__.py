@@ -12,9 +12,10 @@ from glmlr.fitting.options import check_choice
 from glmlr.inference.odds import odds_ratios
 from glmlr.report.plots.boundary import draw_boundary
 from glmlr.report.plots.canvas import SIZE, Names, drawing, event
-from glmlr.report.plots.effects import Effect, draw_effect
+from glmlr.report.plots.effects import Effect, draw_effect, effect_height
 from glmlr.report.plots.fitting import draw_cost, draw_cv, draw_path
 from glmlr.report.plots.forest import draw_forest, forest_height
+from glmlr.report.plots.influence import draw_influence
 from glmlr.report.plots.performance import draw_calibration, draw_roc
 
 __all__ = ["SIZE", "Plots", "draw_calibration", "draw_forest", "draw_roc", "forest_height"]
@@ -68,9 +69,7 @@ class Plots:
         True
         """
         ci = None if self._fit.shrunken else "wald"  # the limits' values do not matter
-        table = odds_ratios(self._fit, per, at, ci=ci, labels=labels)
-        if crude:
-            table = table.join(table.add_prefix("crude_"))
+        table = odds_ratios(self._fit, per, at, crude, ci=ci, labels=labels)
         return forest_height(self._fit, table, labels)
 
     def effect(
@@ -95,7 +94,7 @@ class Plots:
         3
         """
         check_choice("kind", kind, ("probability", "log_odds"))
-        with drawing(ax) as ax:
+        with drawing(ax, effect_height(self._fit, variable)) as ax:
             draw_effect(ax, self._fit, Effect(variable, by, at, kind, level), labels)
         return ax
 
@@ -149,6 +148,18 @@ class Plots:
         """
         with drawing(ax) as ax:
             draw_calibration(ax, evaluate(self._fit, data, level=level), event(self._fit, labels))
+        return ax
+
+    def influence(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
+        """Each row's residual against its leverage, naming those of largest Cook's distance.
+
+        Examples
+        --------
+        >>> model.plot.influence().get_xlabel()
+        'Leverage'
+        """
+        with drawing(ax) as ax:
+            draw_influence(ax, self._fit, labels)
         return ax
 
     def cost(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,6 @@
 """The class that a fit predicts, over the plane of two numeric variables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,16 @@ from glmlr.inference.prediction import Request, predict
 from glmlr.inference.scorer import Scorer
 from glmlr.inference.variables import Variable, find_variable, grid, summaries
 from glmlr.report.plots import canvas
-from glmlr.report.plots.canvas import LITERAL, MOST_SERIES, Names, wrapped
+from glmlr.report.plots.canvas import Names
 from glmlr.report.plots.effects import held_fixed
 
 # Along each axis: a step is then about two pixels.
 _STEPS = 200
 # More points than this would hide the regions.
 _MOST_POINTS = 1_000
-_EDGE: dict[str, Any] = {"color": "black", "linewidth": 1.2}
+_EDGE_WIDTH = 1.2
+# Hollow, so that dots show through one another, and whole even on the edge of the plane.
+_DOT: dict[str, Any] = {"ls": "none", "ms": 4, "mfc": "none", "clip_on": False, "in_layout": False}
 
 
 def draw_boundary(
@@ -37,24 +39,31 @@ def draw_boundary(
 ) -> None:
     variables = _plane(fit, names)
     # The plane ends where the data do, since a logarithm or a spline may not reach further.
-    axes = [np.linspace(*variable.quantiles[::4], _STEPS) for variable in variables]
+    axes = [np.linspace(each.quantiles[0], each.quantiles[-1], _STEPS) for each in variables]
     leads = _leads(fit, dict(zip(names, np.meshgrid(*axes), strict=True)), at, threshold)
-    for place, lead in enumerate(leads):
-        if lead.max() > 0:
-            ax.contourf(*axes, lead, [0, 2], colors=[canvas.colour(place)], alpha=0.14)
-            if lead.min() < 0:
-                ax.contour(*axes, lead, [0], colors=_EDGE["color"], linewidths=_EDGE["linewidth"])
-            if not points:
-                _name_region(ax, axes, lead > 0, _class_name(fit, place))
-    rule = "Boundary" if fit.multinomial else f"p = {threshold:g}"
-    entries = _draw_points(ax, fit, names) if points else []
-    title = canvas.name(fit.outcome.name, labels)
-    canvas.legend(ax, [*entries, (Line2D([], [], **_EDGE), rule)], title, points * len(leads) + 1)
+    won = [place for place, lead in enumerate(leads) if lead.max() > 0]
+    for place in won:
+        ax.contourf(*axes, leads[place], [0, 2], colors=[canvas.colour(place)], alpha=0.14)
+    for place in won[1:]:  # the first region's edges are those of the others
+        ax.contour(*axes, leads[place], [0], colors="black", linewidths=_EDGE_WIDTH)
+    if points:
+        marks = dict(enumerate(_draw_points(ax, fit, names)))
+    else:
+        marks = {place: _mark_region(ax, axes, leads[place] > 0, place) for place in won}
+    entries = [(mark, _class_name(fit, place)) for place, mark in marks.items()]
+    edge = Line2D([], [], color="black", linewidth=_EDGE_WIDTH)
+    edges = [(edge, "Boundary" if fit.multinomial else f"p = {threshold:g}")] * (len(won) > 1)
+    shown = [*entries[: int(canvas.room(ax) / 1.4) - 3], *edges]
+    title = "Predicted " * (not points) + canvas.name(fit.outcome.name, labels)
+    canvas.legend(ax, shown, title, len(entries) + len(edges))
     ax.locator_params(axis="x", nbins=5)
     canvas.title_axes(ax, *(canvas.name(name, labels) for name in names))
-    count = fit.census.n_rows
-    sample = f"A sample of the {count:,} rows." * (points and count > _MOST_POINTS)
-    canvas.caption(ax, f"{held_fixed(fit, names, at, labels)} {sample}")
+    canvas.caption(
+        ax,
+        held_fixed(fit, names, at, labels),
+        f"The prediction is {_class_name(fit, won[0])} everywhere." if len(won) == 1 else "",
+        f"A sample of {_MOST_POINTS:,} rows." * (points and fit.census.n_rows > _MOST_POINTS),
+    )
 
 
 def _plane(fit: Fit, names: tuple[str, str]) -> list[Variable]:
@@ -85,7 +94,8 @@ def _leads(
     predicted = predict(Scorer.of(fit), table, Request(threshold=threshold))
     shares = predicted.to_numpy().T.reshape(-1, _STEPS, _STEPS)
     if not fit.multinomial:
-        return np.concatenate([threshold - shares, shares - threshold])
+        lead = shares - np.nextafter(threshold, -1)  # the event wins a tie
+        return np.concatenate([-lead, lead])
     second, first = np.sort(shares, axis=0)[-2:]
     return shares - np.where(shares == first, second, first)
 
@@ -95,29 +105,23 @@ def _class_name(fit: Fit, place: int) -> object:
     return ("no event", "event")[place] if counted else fit.outcome.classes[place]
 
 
-def _name_region(ax: Axes, axes: list[Array], region: Mask, label: object) -> None:
-    """At the point that lies deepest inside it."""
+def _mark_region(ax: Axes, axes: list[Array], region: Mask, place: int) -> Line2D:
+    """Its class's marker, at the point that lies deepest inside it."""
     from scipy.ndimage import distance_transform_edt
 
     depth = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
     row, column = np.unravel_index(depth.argmax(), depth.shape)
-    text = wrapped(label, 14)
-    ax.text(axes[0][column], axes[1][row], text, ha="center", va="center", size="small", **LITERAL)
+    return ax.plot(axes[0][column], axes[1][row], linestyle="none", **canvas.point(place))[0]
 
 
-def _draw_points(ax: Axes, fit: Fit, names: tuple[str, str]) -> list[tuple[Any, object]]:
+def _draw_points(ax: Axes, fit: Fit, names: tuple[str, str]) -> Iterator[Line2D]:
+    """Each class's rows. A row of trials may be in both."""
     rows = fit.rows_for("plot.boundary() without points=False").preview
     if len(rows) > _MOST_POINTS:
         rows = rows.take(np.random.default_rng(0).choice(len(rows), _MOST_POINTS, replace=False))
-    y, entries = fit.outcome.values(rows), []
-    members = (
-        [y == k for k in range(len(fit.outcome.classes))] if fit.multinomial else [y < 1, y > 0]
-    )
-    style = {"linestyle": "none", "markersize": 4, "markerfacecolor": "none", "clip_on": False}
-    for place, member in enumerate(members):
-        own = (rows.numbers(name)[member] for name in names)
-        [handle] = ax.plot(
-            *own, markeredgewidth=0.8, in_layout=False, **style, **canvas.point(place)
+    y = fit.outcome.values(rows)
+    for place in range(len(fit.outcome.classes)):
+        member = y == place if fit.multinomial else y != 1 - place
+        yield from ax.plot(
+            *(rows.numbers(name)[member] for name in names), **_DOT, **canvas.point(place)
         )
-        entries.append((handle, _class_name(fit, place)))
-    return entries[:MOST_SERIES]

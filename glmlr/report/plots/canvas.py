@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 from matplotlib import ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
@@ -38,8 +37,11 @@ _DASHES = (
 _MARKERS = "o^sDvPX*"
 # More lines than there are dashes cannot be told apart.
 MOST_SERIES = len(_DASHES)
-# Characters that fit on a line of an upright axis title, a level one, and a legend entry.
-_UPRIGHT, _LEVEL, _ENTRY = 40, 50, 24
+# Characters of a title to an inch of the axes: fewer across, where a legend takes some width.
+_UPWARD, _ACROSS = 12, 10
+_ENTRY_WIDTH = 24  # characters
+_SMALL_LINE_INCHES = 0.14
+_MOST_TICKS = 5  # on a log axis, whose labels can be as long as 0.0001
 
 
 @contextmanager
@@ -72,7 +74,9 @@ def point(place: int) -> dict[str, Any]:
 
 def wrapped(text: object, width: int, most_lines: int = 3) -> str:
     """Text on short lines. Of a longer one, both ends are kept, since either may tell it apart."""
-    lines = textwrap.wrap(printable(text), width)
+    # "low = 1" stays on one line. The stand-in for its spaces is never left in printable text.
+    glued = textwrap.wrap(printable(text).replace(" = ", "\0=\0"), width)
+    lines = [line.replace("\0", " ") for line in glued]
     if len(lines) > most_lines:
         rest = " ".join(lines[most_lines - 1 :])
         lines[most_lines - 1 :] = [f"{rest[: width // 2 - 1]}…{rest[-(width // 2) :]}"]
@@ -88,33 +92,42 @@ def event(fit: Fit, labels: Names) -> str:
     return name(fit.outcome.name, labels) if fit.multinomial else event_phrase(fit, labels)
 
 
+def _inches(ax: Axes) -> tuple[float, float]:
+    """The axes' width and height, though never so little that no text would fit."""
+    return max(ax.bbox.width / ax.figure.dpi, 2.0), max(ax.bbox.height / ax.figure.dpi, 1.5)
+
+
 def title_axes(ax: Axes, x: str, y: str) -> None:
+    width, height = _inches(ax)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel(wrapped(x, _LEVEL), **LITERAL)
-    ax.set_ylabel(wrapped(y, _UPRIGHT), **LITERAL)
+    ax.set_xlabel(wrapped(x, int(_ACROSS * width)), **LITERAL)
+    ax.set_ylabel(wrapped(y, int(_UPWARD * height), 4), **LITERAL)
 
 
-def caption(ax: Axes, text: str) -> None:
-    """A remark above the axes."""
-    ax.set_title(wrapped(text, _LEVEL + 8), loc="left", size="small", color=GREY, **LITERAL)
+def caption(ax: Axes, *sentences: str, indented: bool = False) -> None:
+    """Remarks in small type above the axes, which long tick labels may have `indented`."""
+    width = (0.9 if indented else 1.25) * _ACROSS * _inches(ax)[0]
+    text = wrapped(" ".join(filter(None, sentences)), int(width), 4)
+    ax.set_title(text, loc="left", size="small", color=GREY, **LITERAL)
 
 
 def room(ax: Axes) -> int:
-    """How many lines of small text fit beside the axes, even once titles have taken their share."""
-    inches = ax.bbox.height / ax.figure.dpi
-    return max(4, int((inches - 0.3) / 0.16))
+    """How many lines of small text fit beside the axes."""
+    return int(_inches(ax)[1] / _SMALL_LINE_INCHES)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, object]], title: str = "", of: int = 0) -> None:
     """To the right of the axes, where it hides nothing. `of` counts the entries before any cut."""
-    handles: list[Artist] = [handle for handle, _ in entries]
-    most_lines = max(1, min(3, (room(ax) - 3) // len(entries)))
-    texts = [wrapped(text, _ENTRY, most_lines) for _, text in entries]
-    cut = f"\n({len(entries)} of {of:,} shown)" if of > len(entries) else ""
+    cut = f"({len(entries)} of {of:,} shown)" * (of > len(entries))
+    for most_lines in (4, 3, 2, 1):
+        heading = f"{wrapped(title, _ENTRY_WIDTH, most_lines)}\n{cut}".strip()
+        texts = [wrapped(text, _ENTRY_WIDTH, most_lines) for _, text in entries]
+        if sum(text.count("\n") + 1.4 for text in (heading, *texts)) <= room(ax):  # with gaps
+            break
     drawn = ax.legend(
-        handles,
+        [handle for handle, _ in entries],
         texts,
-        title=(wrapped(title, _ENTRY, 2) + cut).strip(),
+        title=heading,
         loc="upper left",
         bbox_to_anchor=(1.02, 1),
         borderaxespad=0,
@@ -128,19 +141,16 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, object]], title: str = "", of:
         text.set(**LITERAL)
 
 
-def plain_log_ticks(axis: Axis, low: float, high: float, most: int = 7) -> None:
+def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
     """Round numbers written out, on a log axis from `low` to `high`."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    for steps in ((1, 2, 5), (1, 3), (1,)):
-        ticks = [
-            s * 10.0**power for power in powers for s in steps if low <= s * 10.0**power <= high
-        ]
-        if len(ticks) <= most:
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        rounds = (step * 10.0**power for power in powers for step in steps)
+        if len(ticks := [tick for tick in rounds if low <= tick <= high]) <= _MOST_TICKS:
             break
-    if len(ticks) > most:
-        stride = math.ceil(len(ticks) / most)
+    if (stride := math.ceil(len(ticks) / _MOST_TICKS)) > 1:
         ticks = [tick for tick in ticks if round(math.log10(tick)) % stride == 0]
-    few = len(ticks) < 3
-    axis.set_major_locator(ticker.MaxNLocator(most - 2) if few else ticker.FixedLocator(ticks))
+    evenly = ticker.MaxNLocator(_MOST_TICKS - 1, steps=[1, 2, 5, 10])
+    axis.set_major_locator(evenly if high < 2.5 * low else ticker.FixedLocator(ticks))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())

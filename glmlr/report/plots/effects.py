@@ -35,6 +35,8 @@ from glmlr.report.plots.canvas import LITERAL, MOST_SERIES, Names, wrapped
 _POINTS = 100
 # Up to this many levels stand side by side. More are listed downward, where names have room.
 _SIDE_BY_SIDE = 4
+# A figure grows by this much for each level, up to a number that fills two pages.
+_LEVEL_INCHES, _MOST_LEVELS = 0.23, 70
 # A title names this many of the variables that are held fixed.
 _NAMED = 4
 
@@ -52,7 +54,7 @@ class Effect:
 
 def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
     variable, partner = find_variable(summaries(fit), effect.variable), _partner(fit, effect)
-    values = _commonest(variable, canvas.room(ax)) if variable.levels else _along(variable)
+    values = _commonest(variable, _spaced_lines(ax)) if variable.levels else _along(variable)
     strata = {} if partner is None else {partner.name: _commonest(partner, MOST_SERIES)}
     table = grid(fit, {**strata, variable.name: values}, effect.at)
     series = _predict(fit, table, effect, [*strata, variable.name], len(values))
@@ -69,10 +71,12 @@ def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
     elif fit.multinomial:
         classes = fit.outcome.classes
         against = f" against {classes[fit.outcome.reference]}" * (effect.kind == "log_odds")
-        entries = list(zip(handles, classes, strict=False))
+        entries = list(zip(handles, map(str, classes), strict=False))
         canvas.legend(ax, entries, canvas.event(fit, labels) + against, len(classes))
-    gaps = "Gaps: no finite estimate." * (not np.isfinite(series[:, 0]).all())
-    canvas.caption(ax, f"{held_fixed(fit, [variable.name, *strata], effect.at, labels)} {gaps}")
+    lacking = np.isnan(series[:, :1] if fit.shrunken else series).any()
+    gaps = "Separation or aliasing leaves some estimates or limits out." if lacking else ""
+    held = held_fixed(fit, [variable.name, *strata], effect.at, labels)
+    canvas.caption(ax, held, gaps, indented=len(variable.levels) > _SIDE_BY_SIDE)
 
 
 def held_fixed(fit: Fit, moved: Sequence[str], at: Mapping[str, Any] | None, labels: Names) -> str:
@@ -105,6 +109,16 @@ def _partner(fit: Fit, effect: Effect) -> Variable | None:
     return find_variable(variables, effect.by, "by")
 
 
+def effect_height(fit: Fit, name: str) -> float:
+    """The inches that give each level of a factor a line."""
+    levels = len(find_variable(summaries(fit), name).levels)
+    return max(canvas.SIZE[1], _LEVEL_INCHES * min(levels, _MOST_LEVELS) + 0.5)
+
+
+def _spaced_lines(ax: Axes) -> int:
+    return int(0.8 * canvas.room(ax))
+
+
 def _commonest(variable: Variable, most: int) -> list[Any]:
     """The levels with most rows, in their own order; for a number, its quartiles."""
     if not variable.levels:
@@ -114,8 +128,8 @@ def _commonest(variable: Variable, most: int) -> list[Any]:
 
 
 def _along(variable: Variable) -> list[float]:
-    whole, middle = variable.quantiles[::4], variable.quantiles[1::2]
-    return np.union1d(np.linspace(*whole, _POINTS), np.linspace(*middle, _POINTS)).tolist()
+    least, lower, _, upper, most = variable.quantiles
+    return np.unique(np.linspace([least, lower], [most, upper], _POINTS)).tolist()
 
 
 def _predict(fit: Fit, table: Table, effect: Effect, moved: list[str], length: int) -> Array:
@@ -139,7 +153,7 @@ def _undetermined(fit: Fit, table: Table, moved: list[str]) -> Mask:
     own = np.concatenate([role[name].columns for name in moved])
     rows[:, np.setdiff1d(fit.dropped_by_alias, own)] = 0.0
     estimates, _ = combine(fit, against_reference(fit, rows), moved)
-    return np.isnan(estimates).reshape(-1, len(table)).any(axis=0)
+    return np.isnan(estimates).reshape(-1, len(table)).sum(axis=0) > 0
 
 
 def _draw_curves(ax: Axes, series: Array, values: list[float], titles: list[str]) -> list[Any]:
@@ -168,8 +182,10 @@ def _draw_levels(
         ax.set_xticks(range(count), names, fontsize="small", **LITERAL)
         ax.set_xlim(-0.5, count - 0.5)
     else:
-        lines = min(3, canvas.room(ax) // count)
-        names = [wrapped(variable.show(value), 24, lines) for value in values]
+        lines = min(3, _spaced_lines(ax) // count)
+        names = [
+            wrapped(variable.show(value), 32 if len(series) == 1 else 20, lines) for value in values
+        ]
         ax.set_yticks(range(count), names, fontsize="small", **LITERAL)
         ax.set_ylim(count - 0.5, -0.5)
     if count < len(variable.levels):

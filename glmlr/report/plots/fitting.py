@@ -33,11 +33,7 @@ def draw_cost(ax: Axes, fit: Fit, labels: Names) -> None:
     if len(steps) > _MOST_ITERATIONS:  # most happens at the start
         steps = np.unique(np.geomspace(1, len(steps), _MOST_ITERATIONS).round().astype(int) - 1)
     style = canvas.line(place) | (canvas.point(place) if len(steps) <= _MARKED else {})
-    name = (
-        f"Gradient descent, rate {solver.rate:g}"
-        if isinstance(solver, GradientDescent)
-        else "Newton"
-    )
+    name = f"Descent at rate {solver.rate:g}" if isinstance(solver, GradientDescent) else "Newton"
     ax.plot(steps, history[steps], markersize=4, label=name, **style)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.ticklabel_format(axis="y", useOffset=False)
@@ -120,5 +116,5 @@ def _on_log_axis(ax: Axes, lams: Array) -> np.ndarray:
 def _mark_lam(ax: Axes, fit: Fit) -> tuple[Line2D, str]:
     lam = fit.estimate.lam or 0.0
     mark = ax.axvline(lam, **GUIDE) if lam else Line2D([], [], linestyle="none")
-    canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim(), most=5)
+    canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
     return mark, f"This fit: λ = {lam:.3g}"

@@ -21,9 +21,10 @@ from glmlr.report.sentences import event_phrase
 
 # Three pages of rows. Nobody reads a longer picture, and the table has them all.
 _MOST_ROWS = 120
-_FONT_POINTS, _LINE_INCHES, _LABEL_WIDTH = 9, 0.16, 30
+_FONT_POINTS, _LINE_INCHES = 9, 0.16
+_LABEL_WIDTH, _MOST_LINES = 32, 10  # which leaves the axis a third of the page
 # Lines of space between rows, and inches for the axis, its title and the legend.
-_GAP, _FRAME_INCHES = 0.4, 1.1
+_GAP, _FRAME_INCHES = 0.4, 0.9
 # The axis stops at this ratio, and at this multiple of the estimates. Arrows show what is beyond.
 _FARTHEST, _BEYOND_ESTIMATES = 1e4, 30.0
 _ADJUSTED: dict[str, Any] = {"color": canvas.colour(0), "marker": "s"}
@@ -44,7 +45,7 @@ class _Row:
 
 def forest_height(fit: Fit, table: pd.DataFrame, labels: Names = None) -> float:
     """The inches that `draw_forest` needs, in a figure at least 6.5 inches wide."""
-    title = wrapped(_axis_title(fit, 0.95, labels), _LABEL_WIDTH, 5).count("\n")
+    title = _axis_title(fit, 0.95, labels).count("\n")
     return _FRAME_INCHES + _LINE_INCHES * (title + sum(r.lines for r in _rows(fit, table, labels)))
 
 
@@ -72,13 +73,16 @@ def draw_forest(
     references = [y for y, row in zip(middles, rows, strict=True) if row.remark == "reference"]
     ax.plot(np.ones(len(references)), references, "D", color=GREY, markersize=3.5)
     _label_rows(ax, middles, rows)
-    canvas.plain_log_ticks(ax.xaxis, *limits, most=5)
+    canvas.plain_log_ticks(ax.xaxis, *limits)
     ax.tick_params(axis="x", labelsize=_FONT_POINTS)
-    title = wrapped(_axis_title(fit, level, labels), _LABEL_WIDTH, 5)
-    ax.set_xlabel(title, fontsize=_FONT_POINTS, **LITERAL)
+    ax.set_xlabel(_axis_title(fit, level, labels), fontsize=_FONT_POINTS, **LITERAL)
     if len(styles) > 1:
         handles = [Line2D([], [], markersize=5, linewidth=1.2, **style) for style in styles]
-        place_above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+        place_above: dict[str, Any] = {
+            "loc": "lower center",
+            "bbox_to_anchor": (0.5, 1),
+            "borderaxespad": 0,
+        }
         ax.legend(
             handles,
             ["Adjusted", "Crude"],
@@ -91,7 +95,7 @@ def draw_forest(
 
 def _axis_title(fit: Fit, level: float, labels: Names) -> str:
     kind = "Shrunken odds ratio" if fit.shrunken else f"Odds ratio ({numbers.confidence(level)})"
-    return kind if fit.multinomial else f"{kind} for {event_phrase(fit, labels)}"
+    return kind if fit.multinomial else wrapped(f"{kind} for {event_phrase(fit, labels)}", 50, 4)
 
 
 def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
@@ -103,7 +107,7 @@ def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
     for label, own in groupby(records, lambda record: record.get("class")):
         if fit.multinomial:
             phrase = event_phrase(fit, labels, fit.outcome.classes.index(label))
-            rows.append(_Row(wrapped(phrase, _LABEL_WIDTH - 4, 4), "bold"))
+            rows.append(_Row(wrapped(phrase, _LABEL_WIDTH - 2, _MOST_LINES), "bold"))
         for variable, members in groupby(own, lambda record: record["variable"]):
             rows += _variable_rows(variable, list(members))
     if hidden := len(table) - len(records):
@@ -114,13 +118,15 @@ def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
 def _variable_rows(variable: str, records: list[dict[str, Any]]) -> Iterator[_Row]:
     """A heading over indented rows, or one row if there is one comparison."""
     if len(records) > 1:
-        yield _Row(wrapped(variable, _LABEL_WIDTH, 4))
+        yield _Row(wrapped(variable, _LABEL_WIDTH, _MOST_LINES))
     for record in records:
         text = record["comparison"] + (f", at {record['at']}" if record["at"] else "")
         if len(records) > 1:
-            row = _Row("    " + wrapped(text, _LABEL_WIDTH - 2, 4).replace("\n", "\n    "))
+            row = _Row(
+                "    " + wrapped(text, _LABEL_WIDTH - 2, _MOST_LINES).replace("\n", "\n    ")
+            )
         else:
-            row = _Row(wrapped(f"{variable}, {text}", _LABEL_WIDTH, 5))
+            row = _Row(wrapped(f"{variable}, {text}", _LABEL_WIDTH, _MOST_LINES))
         prefixes = [prefix for prefix in ("", "crude_") if prefix + "estimate" in record]
         ratios = tuple(
             (record[p + "estimate"], record[p + "conf_low"], record[p + "conf_high"])
@@ -164,7 +170,11 @@ def _draw_ratios(ax: Axes, drawn: Array, style: dict[str, Any], ends: tuple[floa
     beyond = np.fmin(estimate, low) <= ends[0], np.fmax(estimate, high) >= ends[1]
     for end, arrow, cut in zip(ends, "<>", beyond, strict=True):
         if cut.any():
-            arrows = style | {"marker": arrow, "linestyle": "none", "clip_on": False}
+            arrows: dict[str, Any] = style | {
+                "marker": arrow,
+                "linestyle": "none",
+                "clip_on": False,
+            }
             ax.plot(np.full(cut.sum(), end), y[cut], markersize=5, **arrows)
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from glmlr.errors import InputError
 from glmlr.evaluation.performance import Evaluation
+from glmlr.report.numbers import confidence
 from glmlr.report.plots.canvas import GUIDE, MOST_SERIES, legend, line, point, title_axes
 
 
@@ -17,11 +18,11 @@ def draw_roc(ax: Axes, result: Evaluation, event: str) -> None:
     entries, curves = [], _by_class(result, result.roc)
     for drawn, (place, curve) in enumerate(curves[:MOST_SERIES]):
         [handle] = ax.plot(1 - curve["specificity"], curve["sensitivity"], **line(drawn))
-        text = f"AUC\N{NO-BREAK SPACE}{result.rankings[place].auc:.3f}"
+        text = f"AUC {result.rankings[place].auc:.3f}"
         if result.multinomial:
-            text = f"{result.classes[place]} ({text})"
+            text = f"{_unbroken(text)}: {result.classes[place]}"
         elif not math.isnan(result.auc_ci[0]):
-            limits = "({:g}% CI {:.3f} to {:.3f})".format(100 * result.level, *result.auc_ci)
+            limits = "({} {:.3f} to {:.3f})".format(confidence(result.level), *result.auc_ci)
             text = f"{text} {_unbroken(limits)}"
         entries.append((handle, text))
     _square(ax, 1.0)
@@ -33,12 +34,13 @@ def draw_calibration(ax: Axes, result: Evaluation, event: str) -> None:
     table = result.calibration
     entries, tables = [], _by_class(result, table)
     for drawn, (place, groups) in enumerate(tables[:MOST_SERIES]):
-        risk, style = groups["predicted"], line(drawn) | point(drawn) | {"linewidth": 1}
+        risk, style = groups["predicted"], line(drawn) | point(drawn)
+        style["linewidth"] = 1
         if not result.multinomial:  # several classes' limits would hide one another
             ax.vlines(risk, groups["conf_low"], groups["conf_high"], style["color"], linewidth=1)
             style["linestyle"] = "none"
         [handle] = ax.plot(risk, groups["observed"], markersize=5, **style)
-        limits = f" ({100 * result.level:g}% CI)" if groups["conf_low"].notna().any() else ""
+        limits = f" ({confidence(result.level)})" if groups["conf_low"].notna().any() else ""
         text = result.classes[place] if result.multinomial else f"Groups by risk{limits}"
         entries.append((handle, text))
     # Rare events would crowd into a corner of the unit square.
