@@ -95,8 +95,8 @@ def performance(fit: Fit, style: Style, validation: Validation | None) -> list[B
         "can be expected of new rows. "
     )
     if not fit.penalty and math.isclose(result.calibration_slope, 1):
-        text += "Its calibration slope is 1 by construction. "
-    text += "The model was not validated." if validation is None else validation.description
+        text += "Its calibration slope, for one, is 1 by construction. "
+    text += "Validation corrects for that." if validation else "The model was not validated."
     return [
         Paragraph(text),
         _measures(result, validation),
@@ -109,17 +109,20 @@ def performance(fit: Fit, style: Style, validation: Validation | None) -> list[B
 def _measures(result: Evaluation, validation: Validation | None) -> Table:
     rows, interval = [], numbers.confidence(result.level)
     for name, *values in result.table().itertuples(name=None):
-        estimate, low, high = (
-            f"{v:z.3f}" if math.isfinite(v) else numbers.number(v) for v in values
-        )
+        estimate, low, high = map(_measure, values)
         cells: list[Cell] = [Numbers(estimate + f" ({low} to {high})" * bool(low), values)]
         if validation is not None:
-            cells.append(tables.cell(name, getattr(validation, name), 3))
+            value = getattr(validation, name)
+            cells.append(Numbers(_measure(value), [value]))
         rows.append(Row(LABELS[name] + f" ({interval})" * bool(low), cells))
     columns = [Column("Apparent", ["Apparent", *tables.limit_titles(result.level)])]
     columns += [Column("Validated")] * (validation is not None)
     notes = [*result.notes, *(validation.notes if validation else ())]
     return Table("Measures of performance", "", columns, rows, " ".join(notes))
+
+
+def _measure(value: float) -> str:
+    return f"{value:z.3f}" if abs(value) < 1 else numbers.number(value, 3)
 
 
 def _confusion(fit: Fit, style: Style, result: Evaluation) -> list[Table]:

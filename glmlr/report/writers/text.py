@@ -75,10 +75,11 @@ def _table(table: Table) -> Iterator[str]:
     if table.title:
         yield from _wrap(table.title)
     for number, (indent, (label, *cells)) in enumerate(zip(indents, grid, strict=True)):
-        *above, last = _wrap(label, indent, room) or [""]
-        yield from above
+        fits = len(indent) + cell_len(label) <= room
+        first, *rest = _wrap(label, indent, room - len(_GAP) * (not fits)) or [""]
         aligned = (_pad(cell, width, right=True) for cell, width in zip(cells, widths, strict=True))
-        yield _GAP.join([_pad(last, room), *aligned]).rstrip()
+        yield _GAP.join([_pad(first, room), *aligned]).rstrip()
+        yield from (_GAP + line for line in rest)
         if number == 0:
             yield "-" * (room + taken)
     if table.note:

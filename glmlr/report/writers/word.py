@@ -1,10 +1,12 @@
 """A document as a Word file, in Word's own styles, so that a co-author can restyle it."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import docx
+import numpy as np
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
@@ -28,7 +30,7 @@ from glmlr.report.document import (
 # In inches. Text of this size fits both A4 and US Letter.
 _MARGIN, _WIDTH, _PICTURE_HEIGHT = 1.0, 6.5, 8.0
 # What a table's 9-point character and a cell's two margins take, and the least left for labels.
-_CHARACTER, _PADDING, _LEAST_LABEL = 0.063, 0.17, 1.4
+_CHARACTER, _PADDING, _LEAST_LABEL = 0.072, 0.16, 1.3
 # Word's limit on a document property.
 _PROPERTY_LENGTH = 255
 # Paragraph styles: size in points, space above and below, and further settings.
@@ -37,8 +39,8 @@ _STYLES: dict[str, tuple[float, float, float, dict[str, Any]]] = {
     "Table Member": (9, 1.5, 1.5, {"left_indent": Inches(0.15)}),
     "Table Number": (9, 1.5, 1.5, {"alignment": WD_ALIGN_PARAGRAPH.RIGHT}),
     "Table Note": (8.5, 4, 12, {}),
-    "Fact": (10.5, 0, 3, {"left_indent": Inches(1.3), "first_line_indent": Inches(-1.3)}),
-    "Picture": (10.5, 6, 0, {"alignment": WD_ALIGN_PARAGRAPH.CENTER, "keep_with_next": True}),
+    "Fact": (10, 0, 3, {"left_indent": Inches(1.3), "first_line_indent": Inches(-1.3)}),
+    "Picture": (10, 10, 0, {"alignment": WD_ALIGN_PARAGRAPH.CENTER, "keep_with_next": True}),
     "Code": (9, 0, 8, {}),
 }
 
@@ -57,7 +59,7 @@ def _blank(title: str) -> Any:
     properties.title, properties.author, properties.comments = title[:_PROPERTY_LENGTH], "", ""
     page.left_margin = page.right_margin = Inches(_MARGIN)
     normal = file.styles["Normal"]
-    normal.font.name, normal.font.size = "Calibri", Pt(10.5)
+    normal.font.name, normal.font.size = "Arial", Pt(10)
     for name, (size, above, below, settings) in _STYLES.items():
         style = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = normal, Pt(size)
@@ -134,10 +136,15 @@ def _xml(tag: str, content: str = "") -> Any:
 
 
 def _widths(grid: list[list[str]]) -> list[float]:
-    """Numbers get the room they need, headings wrap over them, and labels take the rest."""
-    needs = [
-        _PADDING + _CHARACTER * max(map(len, [*title.split(), *cells]), default=0)
-        for title, *cells in list(zip(*grid, strict=True))[1:]
-    ]
-    scale = min(1.25, (_WIDTH - _LEAST_LABEL) / sum(needs))
-    return [_WIDTH - scale * sum(needs), *(scale * need for need in needs)]
+    """Each column gets room for its longest word, and a share of what is left by its need."""
+    labels, *columns = zip(*grid, strict=True)
+
+    def inches(texts: Iterable[str]) -> float:
+        return _PADDING + _CHARACTER * max(map(len, texts), default=0)
+
+    least = np.array([_LEAST_LABEL, *(inches(" ".join(column).split()) for column in columns)])
+    wanted = np.array([min(inches(labels), _WIDTH / 2), *map(inches, columns)])
+    need = np.maximum(wanted - least, _PADDING / 10)
+    share = np.clip((_WIDTH - least.sum()) / need.sum(), 0, 1)
+    widths = least + share * need
+    return (widths * _WIDTH / widths.sum()).tolist()
