@@ -15,10 +15,12 @@ import pandas as pd
 
 from glmlr.core.arrays import Array
 from glmlr.data.columns import Level
+from glmlr.data.partitioned import is_partitioned, partitioned
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import column_names
 from glmlr.fitting.options import Firth, Shrinkage
 from glmlr.inference.combinations import coefficient_index, coefficients
+from glmlr.inference.lazy import predict_lazily, source_of
 from glmlr.inference.prediction import Request, predict, read_table
 from glmlr.inference.scorer import Scorer
 
@@ -267,7 +269,8 @@ class Model:
 
         `kind` is "probability", "log_odds" or "class" (the event where p ≥ `threshold`). With
         `level`, limits come too. An incomplete row gives NaN, and so does a level that the fit
-        never saw if `unseen` is "missing".
+        never saw if `unseen` is "missing". For a Dask frame, a folder or a glob, the result is a
+        lazy Dask series or frame.
 
         Examples
         --------
@@ -275,11 +278,15 @@ class Model:
         [0.14, 0.33]
         """
         request = Request(kind, threshold, level, unseen)
+        if is_partitioned(data):
+            return predict_lazily(self._scorer, partitioned(data), request)
         if data is not None:
             return predict(self._scorer, read_table(self._scorer, data), request)
         # A level that is unseen here belongs to rows that the fit dropped.
-        request, given = replace(request, unseen="missing"), self._fit.rows_for("predict()").given
-        return pd.concat(given.each(lambda table: predict(self._scorer, table, request)))
+        request, problem = replace(request, unseen="missing"), self._fit.rows_for("predict()")
+        if not problem.in_memory:
+            return predict_lazily(self._scorer, source_of(problem), request)
+        return pd.concat(problem.given.each(lambda table: predict(self._scorer, table, request)))
 
     def evaluate(
         self, data: Any = None, threshold: float = 0.5, level: float = 0.95

@@ -8,16 +8,20 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 # A run that ends sooner than this would only make a bar flicker.
-_DELAY_SECONDS = 1.0
+DELAY_SECONDS = 1.0
+
+
+def is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 def track(iterable: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """The items, with a bar on standard error if that is a terminal and they take long."""
     items, started = iter(iterable), time.monotonic()
-    watched = sys.stderr is not None and sys.stderr.isatty()
+    watched = is_watched()
     for done, item in enumerate(items, 1):
         yield item
-        if watched and done < total and time.monotonic() - started > _DELAY_SECONDS:
+        if watched and done < total and time.monotonic() - started > DELAY_SECONDS:
             from rich.console import Console
             from rich.progress import Progress
 

@@ -211,10 +211,16 @@ def _dates(column: Distinct) -> pa.Array | None:
     )
 
 
-def _check_country_codes(column: Distinct, written: pa.Array) -> None:
+def could_hold_na(values: pa.Array) -> bool:
     """NA is also Namibia and North America. Genotypes, such as AG, leave no such doubt."""
+    count = len(values) - values.null_count
+    codes, genes = (2 * _matches(values, f"^[{c}]{{2}}$").sum() > count for c in ("A-Z", "ACGT"))
+    return codes and not genes
+
+
+def _check_country_codes(column: Distinct, written: pa.Array) -> None:
     code = pc.index(written, "NA").as_py()
-    if code >= 0 and column.mostly("^[A-Z]{2}$") and not column.mostly("^[ACGT]{2}$"):
+    if code >= 0 and could_hold_na(column.values):
         raise replace(column, values=written).error(
             np.arange(len(written)) == code,
             f"could be a code like the others, or a missing value. To keep it, use "

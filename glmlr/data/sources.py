@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from glmlr.errors import InputError, suggestion
 
 __all__ = ["File", "read", "read_chunks"]
 
-_FORMATS = {
+FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".zip", ".zst"], "text"),
     **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
@@ -31,6 +32,10 @@ _OPTIONS = {
 }
 
 
+class NoRows(InputError):
+    """A fault in a single file, but not in one of many."""
+
+
 def read(
     data: Any, names: Sequence[str], *, everything: bool = False, text: Collection[str] = ()
 ) -> pd.DataFrame:
@@ -40,7 +45,7 @@ def read(
     would show, and its columns named in `text` are not turned into numbers, booleans or dates.
     """
     if isinstance(data, pd.DataFrame):
-        _check_names(data.columns, names, everything)
+        check_names(data.columns, names, everything)
         return data
     if isinstance(data, str | os.PathLike | File):
         [(frame, _)] = _parts(data, names, everything, text, streaming=False)
@@ -57,7 +62,7 @@ def read_chunks(data: Any, names: Sequence[str], *, text: Collection[str] = ()) 
         yield frame, frame
 
 
-def _check_names(columns: pd.Index, names: Sequence[str], everything: bool) -> None:
+def check_names(columns: pd.Index, names: Sequence[str], everything: bool) -> None:
     for name in names:
         if name not in columns:
             raise InputError(
@@ -78,12 +83,17 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
         header = data.collect_schema().names()
     elif isinstance(data, pa.Table | pa.RecordBatch):
         header = data.column_names
+    elif hasattr(type(data), "__dask_graph__"):
+        raise InputError(
+            "this needs its rows in memory, so it does not take a Dask frame. Give it a pandas "
+            "sample, such as data.sample(frac=0.01).compute()."
+        )
     else:
         raise InputError(
             "data must be a pandas, Polars, Arrow or Dask table, a dict of columns or a path, "
             f"not {type(data).__name__}."
         )
-    _check_names(pd.Index(header), names, everything)
+    check_names(pd.Index(header), names, everything)
     wanted = header if everything or not names else list(dict.fromkeys(names))
     if isinstance(data, pa.Table | pa.RecordBatch):
         return stored.from_arrow(pa.table(data.select(wanted)))
@@ -100,8 +110,8 @@ def _parts(
 ) -> Iterator[Part]:
     file = data if isinstance(data, File) else File(data)
     path, rows = Path(os.path.expanduser(file.path)), 0
-    try:
-        form = _format(file, path)
+    with file_errors(file):
+        form = format_of(file, path)
         request = (file, path, names, everything, streaming)
         if form == "text":
             from glmlr.data import delimited
@@ -116,6 +126,14 @@ def _parts(
         for part in parts:
             rows += len(part[0])
             yield part
+    if not rows:
+        raise NoRows(f"{file} has no rows of data below its header.")
+
+
+@contextmanager
+def file_errors(file: File) -> Iterator[None]:
+    try:
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -123,11 +141,9 @@ def _parts(
         raise InputError(
             f"cannot read {file}: {reason[:200]}. Check the file, or export it again."
         ) from error
-    if not rows:
-        raise InputError(f"{file} has no rows of data below its header.")
 
 
-def _format(file: File, path: Path) -> str:
+def format_of(file: File, path: Path) -> str:
     if "://" in os.fspath(file.path):
         raise InputError(f"{file} is a URL, and glmlr fetches nothing. Download the file first.")
     if file.path != "-" and not path.exists():
@@ -135,9 +151,9 @@ def _format(file: File, path: Path) -> str:
     if file.path != "-" and path.is_dir():
         raise InputError(f"{file} is a folder. Give the name of a file.")
     piped = file.path == "-" or path.is_fifo()
-    form = "text" if piped else _FORMATS.get(path.suffix.lower())
+    form = "text" if piped else FORMATS.get(path.suffix.lower())
     if form is None:
-        raise InputError(f"cannot tell the format of {file}. Use one of {', '.join(_FORMATS)}.")
+        raise InputError(f"cannot tell the format of {file}. Use one of {', '.join(FORMATS)}.")
     for name in ("sheet", "decimal", "missing", "separator"):
         if getattr(file, name) is not None and name not in _OPTIONS.get(form, ()):
             raise InputError(f"the {name} option does not apply to a {form} file. Leave it out.")

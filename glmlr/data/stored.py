@@ -25,7 +25,12 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def parquet(
-    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
+    file: File,
+    path: Path,
+    names: Sequence[str],
+    everything: bool,
+    streaming: bool,
+    groups: Sequence[int] = (),  # only these row groups
 ) -> Iterator[Part]:
     from pyarrow.parquet import ParquetFile
 
@@ -33,7 +38,9 @@ def parquet(
         header = [name for name in source.schema_arrow.names if "__index_level_" not in name]
         wanted = {n: header[at] for n, at in locate(header, names, everything, str(file)).items()}
         if not streaming:
-            frame = from_arrow(source.read(list(dict.fromkeys(wanted.values()))))
+            columns = list(dict.fromkeys(wanted.values()))
+            table = source.read_row_groups(groups, columns) if groups else source.read(columns)
+            frame = from_arrow(table)
             yield _chosen(frame, wanted), frame
             return
         for batch in source.iter_batches(CHUNK_CELLS // len(header) + 1, columns=header):

@@ -4,8 +4,8 @@ import time
 from typing import Any
 
 from glmlr.core.parts import single_threaded_blas
+from glmlr.data.partitioned import is_partitioned, partitioned
 from glmlr.data.sources import read
-from glmlr.data.table import Table
 from glmlr.errors import InputError
 from glmlr.fitting.baseline import baseline
 from glmlr.fitting.fit import Estimate, Fit
@@ -13,10 +13,10 @@ from glmlr.fitting.options import Firth, GradientDescent, Options
 from glmlr.fitting.ordinary import fit_ordinary
 from glmlr.fitting.problem import Problem, prepare
 from glmlr.fitting.sample import to_table
-from glmlr.formula.parse import Formula, mentioned_names, parse
+from glmlr.formula.parse import mentioned_names, parse
 
 
-def load(text: str, data: Any, options: Options) -> tuple[Formula, Table]:
+def pose(text: str, data: Any, options: Options) -> Problem:
     """Parse the formula against the data, and read the columns that it and the options need."""
     if not isinstance(text, str):
         raise InputError(
@@ -25,13 +25,16 @@ def load(text: str, data: Any, options: Options) -> tuple[Formula, Table]:
         )
     reserved = list(options.columns.values())
     names, everything = mentioned_names(text, options.namespace or ())
-    frame = read(data, list(dict.fromkeys([*names, *reserved])), everything=everything)
+    names = list(dict.fromkeys([*names, *reserved]))
+    if is_partitioned(data):
+        source = partitioned(data)
+        from glmlr.fitting.partitions import prepare_partitions
+
+        formula = parse(text, source.columns(names, everything), reserved, options.namespace)
+        return prepare_partitions(formula, source, options)
+    frame = read(data, names, everything=everything)
     formula = parse(text, frame.columns.tolist(), reserved, options.namespace)
-    return formula, to_table(frame, formula, options)
-
-
-def pose(text: str, data: Any, options: Options) -> Problem:
-    return prepare(*load(text, data, options), options)
+    return prepare(formula, to_table(frame, formula, options), options)
 
 
 @single_threaded_blas()

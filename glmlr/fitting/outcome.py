@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from glmlr.core.arrays import Array, Codes
-from glmlr.core.parts import Parts
 from glmlr.data.columns import Column, Labels, Level, as_level
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing, suggestion
@@ -59,7 +58,7 @@ class Outcome:
             return self._events(table, self.trials) / np.maximum(table.numbers(self.trials), 1)
         codes = self.codes(table)
         if codes.min(initial=0) < 0:
-            strays = _count_labels(self.formula, table.take(codes < 0), self.namespace)
+            strays = count_labels(self.formula, table.take(codes < 0), self.namespace)
             raise InputError(
                 f"the outcome {self.name!r} is {listing(strays)} in "
                 f"{table.describe_rows(codes < 0)}, but the model's classes are "
@@ -107,7 +106,7 @@ def _meaning(label: Level) -> Level:
     return as_level(float(text)) if text.lstrip("-").replace(".", "", 1).isdecimal() else label
 
 
-def _count_labels(
+def count_labels(
     formula: Formula, table: Table, namespace: Mapping[str, Any] | None
 ) -> Counter[Level]:
     """Rows by label, in the column's order. Beyond the limit on classes the rest are left out."""
@@ -126,13 +125,13 @@ def _distinct(column: Column) -> tuple[Any, Any]:
 
 
 def learn_outcome(
-    formula: Formula, used: Parts[Table], example: Table, options: Options
+    formula: Formula, example: Table, options: Options, counts: Counter[Level] | None = None
 ) -> Outcome:
-    """Find the classes in the rows used. `example` shows the type of the outcome's column."""
+    """Find the classes in the rows used: `example`, or given their `counts` any one of them."""
     if options.trials is not None:
         return Outcome(formula, (0, 1), 0, options.trials, options.namespace)
     name, namespace = formula.outcome.name, options.namespace
-    counts = used.sum(lambda table: _count_labels(formula, table, namespace))
+    counts = counts or count_labels(formula, example, namespace)
     if options.family == "binomial":
         return Outcome(formula, _two_classes(name, counts, options.event), namespace=namespace)
     column = evaluate_outcome(formula, example.take(slice(1)), namespace)

@@ -1,5 +1,6 @@
 """Everything that a solver needs: the rows used, what was learnt from them, and their blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -157,7 +158,7 @@ def prepare(formula: Formula, given: Table, options: Options) -> Problem:
     used, census = usable_rows(given, options)
     check_not_empty(census, options)
     parts = LocalParts([used])
-    outcome = learn_outcome(formula, parts, used, options)
+    outcome = learn_outcome(formula, used, options)
     design = learn(formula, used, frequency(used, options), options.namespace)
     return assemble(design, outcome, options, census, LocalParts([given]), parts, used)
 
@@ -170,15 +171,17 @@ def assemble(
     given: Parts[Table],
     used: Parts[Table],
     preview: Table,
+    tallies: tuple | None = None,  # the two sums below, if an earlier pass has made them
 ) -> Problem:
     """The problem for rows held anywhere, once the design and the outcome are learnt."""
+    names = list(census.missing)
+    (total, class_counts, sizes), missing = tallies or (
+        used.sum(lambda table: tally(table, outcome, options)),
+        given.sum(lambda table: tally_missing(table, names, outcome, options)) if names else (),
+    )
     encoder = Encoder(Layout.for_fitting(design, preview), outcome, options)
     if options.sampling_weights is not None:
-        total = used.sum(
-            lambda rows: product(rows, options.weights, options.sampling_weights).sum()
-        )
-        encoder = replace(encoder, weight_scale=census.n_obs / float(total))
-    class_counts = used.sum(lambda table: _class_counts(table, outcome, options))
+        encoder = replace(encoder, weight_scale=census.n_obs / total)
     if not class_counts.all():
         share = "zero" if class_counts[0] else f"equal to {options.trials!r}"
         raise InputError(
@@ -188,8 +191,8 @@ def assemble(
     counted = replace(
         census,
         class_counts=tuple(np.rint(class_counts).tolist()),
-        missing_class_counts=_count_missing(given, census, outcome, options),
-        n_clusters=_count_clusters(used, options),
+        missing_class_counts=dict(zip(names, map(tuple, np.rint(missing).tolist()), strict=True)),
+        n_clusters=None if sizes is None else _count_clusters(sizes, options),
     )
     return Problem(encoder, counted, given, used, preview)
 
@@ -206,36 +209,30 @@ def _class_counts(table: Table, outcome: Outcome, options: Options) -> Array:
     return np.array([frequencies @ member for member in members])
 
 
-def _count_missing(
-    given: Parts[Table], census: Census, outcome: Outcome, options: Options
-) -> dict[str, tuple[float, ...]]:
+def tally(used: Table, outcome: Outcome, options: Options) -> tuple[float, Array, Array | None]:
+    """The total sampling weight, the units in each class and the rows in each cluster."""
+    total, sizes = 0.0, None
+    if options.sampling_weights is not None:
+        total = float(product(used, options.weights, options.sampling_weights).sum())
+    if isinstance(clusters := options.cluster and used[CLUSTER], Labels):
+        sizes = np.bincount(clusters.codes, minlength=len(clusters.levels)).astype(float)
+    return total, _class_counts(used, outcome, options), sizes
+
+
+def tally_missing(given: Table, names: Sequence[str], outcome: Outcome, options: Options) -> Array:
     """The outcomes of the rows that lack each column, which show whether dropping them biases."""
-    if not census.missing:
-        return {}
     needed = [*outcome.formula.outcome.variables, *filter(None, [options.weights, options.trials])]
-
-    def count(table: Table) -> Array:
-        counts = np.zeros((len(census.missing), len(outcome.classes)))
-        for place, name in enumerate(census.missing):
-            for gap in gaps(table, [name if name in table.stored else CLUSTER]).values():
-                lacking = table.take(gap)
-                known = complete_rows(lacking, gaps(lacking, needed).values())
+    counts = np.zeros((len(names), len(outcome.classes)))
+    for place, name in enumerate(names):
+        for gap in gaps(given, [name if name in given.stored else CLUSTER]).values():
+            lacking = given.take(gap)
+            if len(known := complete_rows(lacking, gaps(lacking, needed).values())):
                 counts[place] = _class_counts(known, outcome, options)
-        return counts
-
-    return dict(zip(census.missing, map(tuple, np.rint(given.sum(count)).tolist()), strict=True))
+    return counts
 
 
-def _count_clusters(used: Parts[Table], options: Options) -> int | None:
-    if options.cluster is None:
-        return None
-
-    def sizes(table: Table) -> Array:
-        clusters = table[CLUSTER]
-        assert isinstance(clusters, Labels)
-        return np.bincount(clusters.codes, minlength=len(clusters.levels)).astype(float)
-
-    count = int(np.count_nonzero(used.sum(sizes)))
+def _count_clusters(sizes: Array, options: Options) -> int:
+    count = int(np.count_nonzero(sizes))
     if count < 2:
         raise InputError(
             f"the rows used all lie in one cluster of {options.cluster!r}. At least two are needed."

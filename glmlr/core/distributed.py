@@ -1,0 +1,254 @@
+"""Data held in the partitions of a Dask collection, and the graph that sums a function over them.
+
+`map` and `split` only note a step. A pass is one task for each partition, which takes the steps
+from the nearest parts that are held and returns a small sum. The first pass over any parts also
+holds them, if they fit in spare memory. Otherwise they are made again, a block at a time, so
+nothing depends on spilling to disk. Dask remakes whatever a lost worker held.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, is_dataclass
+from itertools import chain
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+import cloudpickle
+import dask.threaded
+import psutil
+from dask.base import get_scheduler
+from dask.diagnostics import ProgressBar
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client, as_completed
+from distributed.system import MEMORY_LIMIT
+
+from glmlr.core.parts import single_threaded_blas
+from glmlr.core.progress import DELAY_SECONDS, is_watched, track
+from glmlr.errors import InputError
+
+Part = TypeVar("Part", covariant=True)
+Result = TypeVar("Result")
+Step = Callable[[Any], Sequence[Any]]
+
+# Parts are held up to this share of a process's memory. A worker starts to spill at 0.6.
+_HELD_SHARE = 0.5
+# Sums are joined this many at a time, so no process holds one for every partition.
+_FAN_IN = 16
+
+
+@dataclass(frozen=True)
+class _Report:
+    """What some partitions answer. A refusal travels as a value, so no worker logs a crash."""
+
+    total: Any = None  # None if they have no parts
+    held: tuple[int, ...] = ()
+    refusal: tuple[int, InputError] | None = None
+
+    def __add__(self, other: "_Report") -> "_Report":
+        total = _add_present(self.total, other.total)
+        return _Report(total, self.held + other.held, self.refusal or other.refusal)
+
+
+def _add_present(left: Any, right: Any) -> Any:
+    """As `add`, where either side may have had no rows to answer from."""
+    if left is None or right is None:
+        return right if left is None else left
+    return tuple(map(_add_present, left, right)) if type(left) is tuple else left + right
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """What a task leaves behind: its report, and the parts if they are to be held."""
+
+    report: _Report
+    parts: Sequence[Any] = ()
+    size: int = 0
+
+    def __sizeof__(self) -> int:
+        return self.size  # by which Dask sends tasks to the parts, and not parts to the tasks
+
+
+@dataclass
+class Origin:
+    """A collection, and who runs the passes over it."""
+
+    collection: Any
+    files: Sequence[str] = ()  # where each partition comes from, for messages
+    data: Any = None  # what the collection was chosen from
+    passes: int = 0
+
+    def __post_init__(self) -> None:
+        optimized = self.collection.optimize()
+        self.graph, self.keys = dict(optimized.__dask_graph__()), optimized.__dask_keys__()
+
+    def located(self, number: int, error: InputError) -> InputError:
+        if self.files:
+            return InputError(f"in {self.files[number]!r}, {error}")
+        error.add_note(f"This is in partition {number}. Rows in the others are not counted.")
+        return error
+
+
+@dataclass(eq=False)
+class DaskParts(Generic[Part]):
+    """Parts on Dask's workers or threads. With no step, each is (its number, a partition)."""
+
+    origin: Origin | None
+    parent: "DaskParts[Any] | None" = None
+    step: Step | None = None
+    _client: Client | None = None  # on which the next two are true
+    _tried: set[int] = field(default_factory=set)
+    _held: dict[int, Any] = field(default_factory=dict)  # a `_Visit`, or a future of one
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """The rows stay where they are when a model, or a function that holds one, is pickled."""
+        return DaskParts, (None,)
+
+    @property
+    def dear(self) -> bool:
+        return True
+
+    def map(self, function: Callable[[Part], Result]) -> "DaskParts[Result]":
+        return self.split(lambda part: [function(part)])
+
+    def split(self, function: Callable[[Part], Sequence[Result]]) -> "DaskParts[Result]":
+        return DaskParts(self.origin, self, function)
+
+    def sum(self, function: Callable[[Part], Result]) -> Result:
+        origin = self.source()
+        origin.passes += 1
+        return self._pass(function, range(len(origin.keys)))
+
+    def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
+        """These results all reach the client, so they come a few partitions at a time."""
+        origin = self.source()
+        origin.passes += 1
+        numbers = range(len(origin.keys))
+        for first in numbers[::_FAN_IN]:
+            batch = numbers[first : first + _FAN_IN]
+            yield from self._pass(lambda part: [function(part)], batch) or ()
+
+    def source(self) -> Origin:
+        if self.origin is None:
+            raise InputError(
+                "this needs the rows that were fitted, and a pickled Dask fit holds none. "
+                "Fit the model to the data again."
+            )
+        return self.origin
+
+    def _pass(self, function: Callable[[Part], Any], numbers: range) -> Any:
+        origin, run, name = self.source(), get_scheduler() or dask.threaded.get, uuid4().hex
+        client = owner if isinstance(owner := getattr(run, "__self__", None), Client) else None
+        lineage = self._lineage(client)
+        first = not self._tried.issuperset(numbers)
+        allowance = _spare_bytes(client) / len(origin.keys) if first else 0
+        graph, jobs, keys = {}, {}, [(f"glmlr-{name}", number) for number in numbers]
+        for number, key in zip(numbers, keys, strict=True):
+            depth = next((d for d, p in enumerate(lineage) if number in p._held), len(lineage))
+            if depth not in jobs:
+                job = [parts.step for parts in lineage[:depth][::-1] if parts.step], function
+                # Pickled once, and not again by the scheduler for each task.
+                jobs[depth] = cloudpickle.dumps(job) if client else job
+            start = (
+                lineage[depth]._held[number] if lineage[depth:] else TaskRef(origin.keys[number])
+            )
+            graph[key] = Task(key, _visit, start, number, DataNode(None, jobs[depth]), allowance)
+        if len(lineage) in jobs:
+            graph |= origin.graph
+        wanted = [*(keys if first else ()), _join(graph, keys, f"glmlr-sum-{name}")]
+        visits, report = _run(run, client, graph, wanted, keys, origin.passes)
+        if report.refusal:
+            raise origin.located(*report.refusal)
+        self._tried.update(numbers)
+        self._held |= {number: visits[numbers.index(number)] for number in report.held}
+        return report.total
+
+    def _lineage(self, client: Client | None) -> "list[DaskParts[Any]]":
+        """These parts and their ancestors, less what was held on a client that is gone."""
+        lost = any(getattr(held, "status", "") == "cancelled" for held in self._held.values())
+        if lost or client is not self._client:
+            self._client, self._tried, self._held = client, set(), {}
+        return [self, *(self.parent._lineage(client) if self.parent else ())]
+
+
+def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
+    """The task for one partition."""
+    steps, function = pickle.loads(job) if isinstance(job, bytes) else job
+    inherited = start.parts if isinstance(start, _Visit) else ()
+    parts: Iterable[Any] = inherited if isinstance(start, _Visit) else [(number, start)]
+    for step in steps:
+        parts = chain.from_iterable(map(step, parts))
+    report, held, size = _Report(), [], 0
+    arrays: dict[int, int] = {}
+    try:
+        with single_threaded_blas():
+            for part in parts:
+                report += _Report(function(part))
+                if allowance and size <= allowance:
+                    held.append(part)
+                    size += _measure(part, arrays)
+    except InputError as error:
+        return _Visit(_Report(refusal=(number, error.with_traceback(None))))
+    # Parts that are mostly views of those already held cost nothing to make again.
+    if (
+        not allowance
+        or size > allowance
+        or (_measure(inherited, shared := {})
+        and (2 * sum(arrays[key] for key in arrays.keys() & shared.keys()) > size))
+    ):
+        return _Visit(report)
+    return _Visit(report + _Report(held=(number,)), held, size)
+
+
+def _measure(value: Any, arrays: dict[int, int]) -> int:
+    """The bytes in the arrays within a value. Those in `arrays` are skipped, and the rest noted."""
+    if hasattr(value, "nbytes"):
+        return 0 if id(value) in arrays else arrays.setdefault(id(value), value.nbytes)
+    value = vars(value) if is_dataclass(value) else value
+    items = value.values() if isinstance(value, Mapping) else value
+    nested = isinstance(value, Mapping | list | tuple)
+    return sum(_measure(item, arrays) for item in items) if nested else 0
+
+
+def _join(graph: dict, keys: Sequence[Any], name: str) -> Any:
+    """Add a tree of sums to the graph, and give its root. Its shape fixes the rounding."""
+    joined = []
+    for first in range(0, len(keys), _FAN_IN):
+        joined.append(key := (name, len(keys), first))
+        graph[key] = Task(key, _added, *map(TaskRef, keys[first : first + _FAN_IN]))
+    return joined[0] if len(joined) == 1 else _join(graph, joined, name)
+
+
+def _added(*visits: _Visit) -> _Visit:
+    return _Visit(sum((visit.report for visit in visits), _Report()))
+
+
+def _run(
+    run: Callable, client: Client | None, graph: dict, wanted: list, steps: list, count: int
+) -> tuple[Sequence[Any], _Report]:
+    """The wanted results, left where they are, and the report in the last of them."""
+    if client is None:
+        with ProgressBar(DELAY_SECONDS, out=sys.stderr) if is_watched() else nullcontext():
+            visits = run(graph, wanted)
+        return visits, visits[-1].report
+    watched = steps if is_watched() else []
+    futures = client.get(graph, [*wanted, *watched], sync=False)
+    for _ in track(as_completed(futures[len(wanted) :]), f"Pass {count}", len(watched)):
+        pass
+    return futures, futures[len(wanted) - 1].result().report
+
+
+def _spare_bytes(client: Client | None) -> float:
+    if client is None:
+        return _spare_here()
+    return sum(client.run(_spare_here, on_error="ignore").values())
+
+
+def _spare_here(dask_worker: Any = None) -> float:
+    """What this process may still hold."""
+    limit, used = MEMORY_LIMIT, psutil.Process().memory_info().rss
+    if dask_worker is not None:
+        limit = dask_worker.memory_manager.memory_limit or limit
+        used = max(used, dask_worker.state.nbytes)
+    return max(0, min(_HELD_SHARE * limit - used, _HELD_SHARE * psutil.virtual_memory().available))

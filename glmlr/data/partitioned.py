@@ -1,0 +1,215 @@
+"""Data that come in partitions: a Dask frame, or a folder or glob of Parquet or text files.
+
+Each file is typed by the reader that a single file gets, since Dask's own takes the types from
+the first rows and reads the level "None" as missing. Dask is imported only on use.
+"""
+
+import glob
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glmlr.data import stored
+from glmlr.data.cells import with_dates
+from glmlr.data.file import File
+from glmlr.data.grid import locate
+from glmlr.data.sources import (
+    FORMATS,
+    NoRows,
+    check_names,
+    file_errors,
+    format_of,
+    read,
+    read_chunks,
+)
+from glmlr.errors import InputError
+
+# Row groups are joined into partitions of about this many cells: 32 MB of numbers.
+_PARTITION_CELLS = 4_000_000
+
+
+def is_partitioned(data: Any) -> bool:
+    if not isinstance(data, str | os.PathLike | File):
+        return isinstance(data, Folder) or hasattr(type(data), "__dask_graph__")
+    path = os.path.expanduser(data.path if isinstance(data, File) else data)
+    pattern = glob.has_magic(path) and "://" not in path and not os.path.exists(path)
+    return pattern or (path != "-" and os.path.isdir(path))
+
+
+def require_dask() -> None:
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise InputError(
+            "a folder, a glob or a cluster needs Dask, which is an optional extra. "
+            "Install it with: pip install 'glmlr[dask]'"
+        )
+
+
+def partitioned(data: Any) -> "Frame | Folder":
+    require_dask()
+    if isinstance(data, str | os.PathLike | File):
+        return Folder.of(data if isinstance(data, File) else File(data))
+    if not isinstance(data, Folder) and not hasattr(data, "columns"):
+        raise InputError(f"data must be a Dask DataFrame, not a Dask {type(data).__name__}.")
+    return data if isinstance(data, Folder) else Frame(data)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The user's Dask frame."""
+
+    data: Any
+
+    def columns(self, names: Sequence[str], everything: bool) -> list[str]:
+        check_names(self.data.columns, names, everything)
+        return self.data.columns.tolist()
+
+    def select(self, names: Sequence[str], text: Collection[str] = ()) -> tuple[Any, list[str]]:
+        """A Dask frame of these columns, and the file that each partition is from, if any."""
+        self.columns(names, everything=False)
+        return self.data[list(names)], []
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A text file, or some row groups of a Parquet file."""
+
+    file: File
+    named: dict[str, Any] = field(default_factory=dict)  # columns from folders such as year=2024
+    groups: Sequence[int] | None = None
+    first_row: int = 1
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Files that hold the same columns."""
+
+    pieces: Sequence[_Piece]
+
+    @classmethod
+    def of(cls, source: File) -> "Folder":
+        files = [replace(source, path=path) for path in _paths(source)]
+        forms = {format_of(file, Path(file.path)) for file in files}
+        if forms not in ({"text"}, {"Parquet"}):
+            raise InputError(
+                f"{source} holds {' and '.join(sorted(forms))} files, but must hold only Parquet "
+                "or only CSV. Choose some with a pattern in quotes, such as 'folder/*.parquet'."
+            )
+        named = _named_by_folders(source, [os.fspath(file.path) for file in files])
+        whole = [_Piece(*pair) for pair in zip(files, named, strict=True)]
+        return cls(whole if forms == {"text"} else [p for file in whole for p in _row_groups(file)])
+
+    @property
+    def is_text(self) -> bool:
+        return self.pieces[0].groups is None
+
+    def columns(self, names: Sequence[str], everything: bool) -> list[str]:
+        """Those of the first file that has rows. Every other must have the ones that are used."""
+        for piece in self.pieces:
+            within = [name for name in names if name not in piece.named]
+            try:
+                _, written = next(read_chunks(piece.file, within, text=within))
+            except NoRows:
+                continue
+            header = list(dict.fromkeys([*written.columns, *piece.named]))
+            return list(locate(header, names, everything, str(piece.file)))
+        raise InputError("the files have no rows of data.")
+
+    def select(self, names: Sequence[str], text: Collection[str] = ()) -> tuple[Any, list[str]]:
+        """As `Frame.select`. The types that the frame declares mean nothing."""
+        import dask
+        import dask.dataframe as dd
+
+        with dask.config.set({"dataframe.convert-string": False}):
+            frame = dd.from_map(
+                _read,
+                self.pieces,
+                args=(list(names), list(text)),
+                meta=pd.DataFrame(columns=list(names), dtype=float),
+                enforce_metadata=False,
+                label="read",
+            )
+        return frame, [os.fspath(piece.file.path) for piece in self.pieces]
+
+
+def _paths(source: File) -> list[str]:
+    """In a folder, names that start with '.' or '_' are the writer's notes, and not data."""
+
+    def within(path: str) -> list[str]:
+        if not os.path.isdir(path):
+            return [path]
+        entries = (entry for entry in Path(path).iterdir() if entry.name[0] not in "._")
+        data = (entry for entry in entries if entry.is_dir() or entry.suffix.lower() in FORMATS)
+        return [found for entry in data for found in within(str(entry))]
+
+    path = os.path.expanduser(source.path)
+    matches = [path] if os.path.exists(path) else glob.glob(path, recursive=True)
+    with file_errors(source):
+        paths = {
+            os.path.abspath(found)
+            for match in matches
+            if match == path or not os.path.basename(match).startswith("_")
+            for found in within(match)
+        }
+    if not paths:
+        raise InputError(f"there is no Parquet or CSV file at {source}. Check the name.")
+    return sorted(paths)
+
+
+def _named_by_folders(source: File, paths: list[str]) -> list[dict[str, Any]]:
+    """The values that Hive's layout keeps in the names of folders, below the one given."""
+    import pyarrow.dataset as ds
+    from pyarrow.fs import LocalFileSystem
+
+    given = Path(os.path.abspath(os.path.expanduser(source.path)))
+    base = next(folder for folder in (given, *given.parents) if folder.is_dir())
+    with file_errors(source):
+        options = ds.FileSystemFactoryOptions(base.as_posix(), ds.partitioning(flavor="hive"))
+        factory = ds.FileSystemDatasetFactory(LocalFileSystem(), paths, ds.IpcFileFormat(), options)
+        fragments = factory.finish(factory.inspect(fragments=0)).get_fragments()
+        return [ds.get_partition_keys(fragment.partition_expression) for fragment in fragments]
+
+
+def _row_groups(whole: _Piece) -> list[_Piece]:
+    from pyarrow.parquet import read_metadata
+
+    with file_errors(whole.file):
+        footer = read_metadata(whole.file.path)
+    pieces, groups, first, end = [], [], 1, 1
+    for group in range(footer.num_row_groups):
+        groups.append(group)
+        end += footer.row_group(group).num_rows
+        if (end - first) * footer.num_columns >= _PARTITION_CELLS:
+            pieces.append(replace(whole, groups=groups, first_row=first))
+            groups, first = [], end
+    return pieces + [replace(whole, groups=groups, first_row=first)] * bool(groups or not pieces)
+
+
+def _read(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
+    """One partition, on a worker."""
+    within = [name for name in names if name not in piece.named]
+    try:
+        if piece.groups is None:
+            frame = read(piece.file, within, everything=not within, text=text)
+        else:
+            frame = _read_groups(piece, within, text)
+    except NoRows:
+        return pd.DataFrame(columns=list(names), dtype=float)
+    except InputError as error:
+        unnamed = str(piece.file) not in str(error)
+        raise InputError(f"in {piece.file}, {error}" if unnamed else str(error)) from None
+    return frame.assign(**piece.named)[list(names)]
+
+
+def _read_groups(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
+    if not piece.groups:
+        raise NoRows
+    path = Path(piece.file.path)
+    with file_errors(piece.file):
+        [(frame, _)] = stored.parquet(piece.file, path, names, False, False, piece.groups)
+    frame.index = pd.RangeIndex(piece.first_row, piece.first_row + len(frame))
+    return frame.assign(**{n: with_dates(n, frame[n]) for n in names if n not in text})
