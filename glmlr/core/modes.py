@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmlr.core.arrays import Array
+from glmlr.core.cholesky import cholesky
 from glmlr.core.firth import FirthLoss
 from glmlr.core.newton import Solution, Stopping, minimize
 from glmlr.core.objective import LogLoss, Objective
@@ -57,7 +58,7 @@ def lower_start(
         return None
     information = objective.loss.at(beta, hessian=True).hessian
     assert information is not None
-    root = restriction.free @ restriction.factor(information).inverse_root()
+    root = restriction.free @ cholesky(restriction.within(information)).inverse_root()
     if not _can_swing(objective.loss, beta, root):
         return None
     pairs = np.clip(_PAIRS_BY_COLUMNS // len(beta), _LEAST_PAIRS, _MOST_PAIRS)

@@ -6,27 +6,29 @@ linear in t, Newton's method on it needs few fits, and a bracket keeps it safe.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from glmlr.core.arrays import Array
 from glmlr.core.modes import lower_start
-from glmlr.core.newton import Stopping, minimize
-from glmlr.core.objective import Objective
+from glmlr.core.newton import Step, Stopping, minimize
+from glmlr.core.objective import Objective, Point
 from glmlr.core.restriction import Restriction
 
-# Misses are squared distances in standard errors. If the quadratic model at the optimum misses
-# a limit by less than the first, it is trusted to correct misses under the second, to about 1e-6.
-_NEARLY_QUADRATIC, _CORRECTABLE = 2.5e-3, 1e-5
-# Otherwise fits end on their own Hessians, with this miss.
-_EXACT = 1e-9
-_PRECISE = Stopping(tolerance=_EXACT)
-# A first move is at most this many standard errors, and each later one may be twice the last.
+# Distances here are in standard errors. If the Wald limit misses by less than the first, the
+# Hessian at the optimum serves all the way, and its corrections stop at the second.
+_NEARLY_QUADRATIC, _ACCURACY = 0.2, 5e-6
+# Otherwise each fit ends on its own Hessian. This squared distance is then left for the last,
+# unchecked step.
+_SETTLED = 1e-8
+_PRECISE, _ONE_STEP = Stopping(tolerance=_SETTLED), Stopping(tolerance=math.inf, exact=False)
+# A first move is at most this long, and each later one may be twice the last.
 _FIRST_REACH = 4.0
 # Enough to double out to 1e15 standard errors, and then halve back to rounding.
 _MAX_FITS = 150
-# A bracket narrower than this many standard errors holds a jump, and not a limit.
+# A narrower bracket holds a jump between local minima, and not a limit.
 _COLLAPSED = 1e-7
 
 
@@ -42,10 +44,15 @@ class Slice:
     hessian: Array
     decrement: float = 0.0  # of the last step, which `beta` and `value` include unchecked
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """The standard error of t that the curvature here implies."""
-        return 1 / math.sqrt(max(abs(self.tangent @ self.hessian @ self.tangent), 1e-300))
+        curvature = abs(self.tangent @ self.hessian @ self.tangent)
+        return 1 / math.sqrt(curvature) if curvature else 1.0
+
+    def toward(self, t: float) -> Array:
+        """A start for the fit at another t."""
+        return self.beta + (t - self.t) * self.tangent
 
 
 @dataclass(frozen=True)
@@ -54,58 +61,44 @@ class Profile:
     restriction: Restriction  # its first constraint is c, and any others stay as they start
     least: float  # the objective's minimum, or its limit under separation
 
+    def around(self, beta: Array, hessian: Array, quantile: float) -> list[float]:
+        """From a finite optimum: the signed root at t = 0, and the two limits."""
+        t, tangent = self._place(beta), self.restriction.cheapest(self._unit, hessian)
+        centre = Slice(t, beta, self.least, 0.0, tangent, hessian)
+        if quick := self._around_quadratic(centre, quantile):
+            return quick
+        root = math.copysign(self.root(self.best(self.fit(centre.toward(0.0)))), t)
+        return [root, self.limit(centre, -quantile), self.limit(centre, quantile)]
+
     def root(self, fit: Slice) -> float:
         return math.sqrt(2 * max(fit.value - self.least, 0.0))
 
-    def at_optimum(self, beta: Array, hessian: Array) -> Slice:
-        t = float(self.restriction.constraints[0] @ beta)
-        tangent = self.restriction.cheapest(self._unit, hessian)
-        return Slice(t, beta, self.least, 0.0, tangent, hessian)
+    def _place(self, beta: Array) -> float:
+        return float(self.restriction.constraints[0] @ beta)
 
-    @property
+    @cached_property
     def _unit(self) -> Array:
         return np.eye(1, len(self.restriction.constraints))[0]
 
     def fit(self, start: Array, stop: Stopping = _PRECISE, hessian: Array | None = None) -> Slice:
         """The best fit with the same cᵀβ as the start. `hessian` approximates the one there."""
-        restriction, used = self.restriction, []
+        used: list[Array] = []
 
-        def rule(hessian: Array) -> Callable:
+        def rule(hessian: Array) -> Callable[[Point], Step]:
             used[:] = [hessian]
-            return restriction.rule(hessian)
+            return self.restriction.rule(hessian)
 
         solution = minimize(self.objective, start, rule, stop, hessian)
         point, step = solution.point, solution.step
-        tangent = restriction.cheapest(self._unit, used[0], step.factor)
-        t, slope = float(restriction.constraints[0] @ start), float(point.gradient @ tangent)
-        value = point.value - solution.converged * step.decrement / 2
+        tangent = self.restriction.cheapest(self._unit, used[0], step.factor)
+        value = point.value - step.decrement / 2 if solution.converged else point.value
+        t, slope = self._place(start), float(point.gradient @ tangent)
         return Slice(t, solution.beta, value, slope, tangent, used[0], step.decrement)
 
     def best(self, fit: Slice) -> Slice:
         """The lowest local minimum found at the same t: the fit itself if none is lower."""
         start = lower_start(self.objective, self.restriction, fit.beta, fit.value)
         return fit if start is None else self.best(self.fit(start))
-
-    def quick_limit(self, centre: Slice, reach: float, bend: Array | float) -> Slice | None:
-        """The fit at a signed root of `reach`, if the objective is nearly quadratic out to there.
-
-        `bend` is a guess at how far that fit lies from the straight line through the optimum.
-        """
-        beta, allowed = (
-            centre.beta + reach * centre.scale * centre.tangent + bend,
-            _NEARLY_QUADRATIC,
-        )
-        while True:
-            fit = self.fit(beta, Stopping(tolerance=math.inf, exact=False), centre.hessian)
-            gap = abs(reach) - self.root(fit)
-            miss = gap**2 + fit.decrement
-            if not (miss < allowed and fit.slope * reach > 0):
-                return None
-            move = gap * self.root(fit) / fit.slope
-            beta, allowed = fit.beta + move * fit.tangent, miss / 4
-            if miss < _CORRECTABLE:
-                value = self.least + reach**2 / 2
-                return Slice(fit.t + move, beta, value, fit.slope, fit.tangent, fit.hessian)
 
     def limit(self, fit: Slice, reach: float) -> float:
         """The t whose signed root is `reach`, searched for from any fit. NaN if that fails."""
@@ -115,25 +108,58 @@ class Profile:
             root = self.root(fit)
             gap, rising = quantile - root, fit.slope * side > 0
             move = gap * root / fit.slope if rising and root else side * gap * fit.scale
-            if gap**2 < _EXACT:
+            if gap**2 < _SETTLED:
                 if (better := self.best(fit)) is fit:
                     return fit.t + move
                 fit, outside = better, side * math.inf
                 continue
-            if gap > 0:
-                inside = fit
-            else:
-                outside = fit.t
-            if abs(move) > longest:
+            inside, outside = (fit, outside) if gap > 0 else (inside, fit.t)
+            if not abs(move) <= longest:
                 move, longest = math.copysign(longest, move), 2 * longest
             t = fit.t + move
             if inside is not None and not side * inside.t < side * t < side * outside:
                 t, fit = (inside.t + outside) / 2, inside
                 if abs(t - inside.t) < _COLLAPSED * inside.scale:
-                    outside = side * math.inf  # it was only a worse local minimum that lay outside
-            fit = self.follow(fit, t)
+                    outside = side * math.inf
+            fit = self.fit(fit.toward(t))
         return math.nan
 
-    def follow(self, fit: Slice, t: float) -> Slice:
-        """The fit at t, started from another along its tangent."""
-        return self.fit(fit.beta + (t - fit.t) * fit.tangent)
+    def _around_quadratic(self, centre: Slice, quantile: float) -> list[float] | None:
+        """The same as `around` in a few gradients, if the objective is nearly quadratic.
+
+        The path of β bends away from its tangent by the square of the distance, so the bend at
+        one limit tells that at the other, and at zero.
+        """
+        reach = quantile * centre.scale
+        if (low := self._correct(centre, centre.toward(centre.t - reach), -quantile)) is None:
+            return None
+        bend = low.beta - centre.toward(centre.t - reach)
+        high = self._correct(centre, centre.toward(centre.t + reach) + bend, quantile)
+        if high is None:
+            return None
+        # The null may lie far beyond both limits, where a parabola would overshoot.
+        distance, sideways = abs(centre.t) / reach, low.beta - centre.toward(low.t)
+        size = math.sqrt(abs(sideways @ centre.hessian @ sideways))
+        bent = distance**2 / math.hypot(1.0, distance * size)
+        stop = Stopping(tolerance=_ACCURACY * (centre.t / centre.scale) ** 2, exact=False)
+        null = self.fit(centre.toward(0.0) + bent * sideways, stop, centre.hessian)
+        return [math.copysign(self.root(null), centre.t), low.t, high.t]
+
+    def _correct(self, centre: Slice, beta: Array, reach: float) -> Slice | None:
+        """The fit whose signed root is `reach`, by moving t and the rest of β together.
+
+        A correction errs by the squared miss times the Hessian's own error. That shows in how
+        fast the misses shrink, and before then in the first of them.
+        """
+        previous = None
+        while True:
+            fit = self.fit(beta, _ONE_STEP, centre.hessian)
+            gap = abs(reach) - self.root(fit)
+            miss = math.sqrt(gap**2 + fit.decrement)
+            allowed = previous / 2 if previous else _NEARLY_QUADRATIC
+            if not (miss < allowed and fit.slope * reach > 0):
+                return None
+            t = fit.t + gap * self.root(fit) / fit.slope
+            beta, error, previous = fit.toward(t), miss**3 / (previous or 1.0), miss
+            if error < _ACCURACY:
+                return replace(fit, t=t, beta=beta)

@@ -1,14 +1,14 @@
 """Fits in which some linear combinations of the coefficients are held still."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Mask
 from glmlr.core.cholesky import Cholesky, cholesky
-from glmlr.core.newton import Step
+from glmlr.core.newton import Step, newton_rule
 from glmlr.core.objective import Point
 
 # Where the objective bends the wrong way, no direction gets less than this share of curvature.
@@ -17,49 +17,53 @@ _LEAST_BEND = 1e-6
 
 @dataclass(frozen=True)
 class Restriction:
-    """The β for which Cβ has a given value."""
+    """The β for which Cβ has a given value: some coordinates are free, and the rest follow."""
 
     constraints: Array  # C, of full row rank
-    free: Array  # columns: the moves that leave Cβ alone
+    is_free: Mask
+    free: Array  # columns: the move of each free coordinate, which leaves Cβ alone
     moves: Array  # columns: moves that each raise one entry of Cβ by 1
-    convex: bool = True
+    convex: bool  # whether the objective is
 
     @classmethod
     def of(cls, constraints: Array, convex: bool = True) -> "Restriction":
-        """Solve for one coordinate a constraint, which leaves the others' own scales intact."""
+        """Elimination, unlike a rotation, keeps a separated coordinate's tiny curvature apart."""
         count, size = constraints.shape
-        if not count:
-            return cls(constraints, np.eye(size), np.zeros((size, 0)), convex)
-        scaled = constraints / np.abs(constraints).max(axis=1, keepdims=True)
-        order = lapack.dgeqp3(scaled)[1] - 1
-        bound, others = order[:count], np.sort(order[count:])
-        moves = np.zeros((size, count))
-        moves[bound] = np.linalg.inv(constraints[:, bound])
-        free = -moves @ constraints[:, others]
-        free[others, np.arange(len(others))] = 1.0
-        return cls(constraints, free, moves, convex)
+        is_free, moves = np.ones(size, dtype=bool), np.zeros((size, count))
+        if count:
+            scaled = constraints / np.abs(constraints).max(axis=1, keepdims=True)
+            is_free[lapack.dgeqp3(scaled)[1][:count] - 1] = False
+            moves[~is_free] = np.linalg.inv(constraints[:, ~is_free])
+        free = (np.eye(size) - moves @ constraints)[:, is_free]
+        return cls(constraints, is_free, free, moves, convex)
 
-    def factor(self, hessian: Array) -> Cholesky:
-        """Of the Hessian in the free moves, with any downward curvature turned upward."""
+    def repeated(self, vectors: int) -> "Restriction":
+        """The same restriction on each of several coefficient vectors, laid end to end."""
+        if vectors == 1:
+            return self
+        parts = self.constraints, self.free, self.moves
+        constraints, free, moves = (block_diag(*[part] * vectors) for part in parts)
+        return Restriction(constraints, np.tile(self.is_free, vectors), free, moves, self.convex)
+
+    def within(self, hessian: Array) -> Array:
+        """The Hessian in the free coordinates, with any downward curvature turned upward."""
         within = self.free.T @ hessian @ self.free
-        factor = cholesky(within)
-        if self.convex or factor.least_pivot:
-            return factor
+        if self.convex or not lapack.dpotrf(within, lower=True)[1]:
+            return within
         bends, axes = np.linalg.eigh(within)
-        bends = np.maximum(np.abs(bends), _LEAST_BEND * np.abs(bends).max())
-        return cholesky(axes * bends @ axes.T)
+        return axes * np.maximum(np.abs(bends), _LEAST_BEND * np.abs(bends).max()) @ axes.T
 
     def rule(self, hessian: Array) -> Callable[[Point], Step]:
         """Newton's step within the restriction."""
-        factor = self.factor(hessian)
+        free_step = newton_rule()(self.within(hessian))
 
         def step(point: Point) -> Step:
-            direction = -self.free @ factor.solve(point.gradient @ self.free)
-            return Step(direction, -float(point.gradient @ direction), factor)
+            found = free_step(Point(point.beta[self.is_free], 0.0, point.gradient @ self.free))
+            return replace(found, direction=self.free @ found.direction)
 
         return step
 
     def cheapest(self, change: Array, hessian: Array, factor: Cholesky | None = None) -> Array:
         """The move that changes Cβ by this much at the least cost to a quadratic objective."""
-        move = self.moves @ change
-        return move - self.free @ (factor or self.factor(hessian)).solve(move @ hessian @ self.free)
+        move, factor = self.moves @ change, factor or cholesky(self.within(hessian))
+        return move - self.free @ factor.solve(move @ hessian @ self.free)

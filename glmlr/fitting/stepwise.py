@@ -30,34 +30,31 @@ def select_terms(problem: Problem, criterion: str) -> Fit:
     require_likelihood(problem.options, "stepwise()")
     formula, measure = problem.design.formula, cache(_measure(problem))
     cost = 2.0 if criterion == "aic" else math.log(problem.census.n_obs)
-    above = containing(formula)
-    order = [
-        name for _, name in sorted(zip(map(len, formula.terms), above, strict=True), key=_first)
-    ]
-    kept = frozenset(order)
+    above, factors = containing(formula), dict(zip(formula.term_names, formula.terms, strict=True))
+    order = sorted(factors, key=lambda name: len(factors[name]))  # R's, which settles ties
 
     def score(terms: frozenset[str]) -> float:
         loss, parameters = measure(terms)
         return 2 * loss + cost * parameters
 
-    while True:
-        size, needed = measure(kept)[1], set().union(*(above[name] for name in above.keys() - kept))
-        moves = [kept - {name} for name in order if name in kept and not above[name] & kept]
-        moves = [terms for terms in moves if terms or formula.intercept]
-        removals = len(moves)
-        moves += [kept | {name} for name in order if name not in kept and name not in needed]
-        sizes = [measure(terms)[1] for terms in track(moves, "Trying terms", len(moves))]
-        if redundant := [moves[at] for at in range(removals) if sizes[at] == size]:
+    def neighbours(kept: frozenset[str]) -> list[frozenset[str]]:
+        """A term stays while an interaction needs it, and returns only after its own parts."""
+        barred = kept.union(*(above[name] for name in order if name not in kept))
+        fewer = [kept - {name} for name in order if name in kept and not above[name] & kept]
+        more = [kept | {name} for name in order if name not in barred]
+        return [terms for terms in fewer + more if terms or formula.intercept]
+
+    kept = frozenset(order)
+    while moves := neighbours(kept):
+        best = min(track(moves, f"Trying moves from {len(kept)} terms", len(moves)), key=score)
+        size = measure(kept)[1]
+        if redundant := [terms for terms in moves if terms < kept and measure(terms)[1] == size]:
             kept = redundant[-1]
-            continue
-        best = min(moves, key=score, default=kept)
-        if score(best) > score(kept) - _IMPROVEMENT:
-            return replace(solve(with_terms(problem, kept)), selection=(criterion, formula.text))
-        kept = best
-
-
-def _first(pair: tuple[int, str]) -> int:
-    return pair[0]
+        elif score(best) < score(kept) - _IMPROVEMENT:
+            kept = best
+        else:
+            break
+    return replace(solve(with_terms(problem, kept)), selection=(criterion, formula.text))
 
 
 def _measure(problem: Problem) -> Measure:

@@ -17,8 +17,10 @@ from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.options import Options
 from glmlr.formula.parse import Formula
 
-# With the last step's promised fall counted in, a loss is then right to about 1e-10.
-_SETTLED = Stopping(tolerance=1e-9, exact=False)
+# With the last step's promised fall counted in, a loss is then right to about 1e-8.
+_SETTLED = Stopping(tolerance=1e-7, exact=False)
+# A product this small beside its terms is a zero that rounding has blurred.
+_CANCELLED = 1e-7
 
 
 def optimum_for(fit: Fit, purpose: str, in_memory: bool = False) -> Optimum:
@@ -92,15 +94,12 @@ class Submodels:
     def without(self, dropped: Collection[str]) -> tuple[float, int]:
         """The least objective without these terms, and the number of parameters left."""
         optimum, loss = self.optimum, self.optimum.loss
-        one, vectors = self.restriction(dropped), np.eye(loss.family.vectors)
-        size = len(vectors) * one.free.shape[1]
-        if not size and not self.fit.firth:
-            return loss.at(np.zeros(loss.size)).value, 0
-        if optimum.direction is not None:
+        one = self.restriction(dropped)
+        every = one.repeated(loss.family.vectors)
+        size = every.free.shape[1]
+        if optimum.direction is not None and size:
             smaller = replace(loss, basis=loss.basis @ one.free)
             return maximize_likelihood(smaller, np.zeros(size))[0].point.value, size
-        parts = (np.kron(vectors, part) for part in (one.constraints, one.free, one.moves))
-        every = Restriction(*parts, convex=one.convex)
         start = optimum.beta + every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
         objective = FirthLoss(loss) if self.fit.firth else loss
         solution = minimize_globally(objective, start, every, _SETTLED, optimum.hessian)
@@ -110,7 +109,7 @@ class Submodels:
 def _blind_to(rows: Array, vector: Array) -> Array:
     """The combinations of some rows whose product with a vector is zero."""
     products = rows @ vector
-    products[np.abs(products) <= 1e-7 * (np.abs(rows) @ np.abs(vector))] = 0.0
+    products[np.abs(products) <= _CANCELLED * (np.abs(rows) @ np.abs(vector))] = 0.0
     if not products.any():
         return rows
     pivot = np.flatnonzero(products)[-1]

@@ -61,8 +61,8 @@ def _difference(first: Problem, second: Problem) -> str | None:
     same_source = first.census.n_given == second.census.n_given
     if len(a) != len(b) or (same_source and not np.array_equal(a.positions, b.positions)):
         return (
-            f"they were fitted to different rows ({len(a):,} and {len(b):,} of them). Drop the rows "
-            "that are incomplete for either model, and fit both to the rest."
+            f"they were fitted to different rows ({len(a):,} and {len(b):,} of them). Drop the "
+            "rows that are incomplete for either model, and fit both to the rest."
         )
     outcomes = first.encoder.outcome, second.encoder.outcome
     if not np.array_equal(outcomes[0].values(a), outcomes[1].values(b)):
@@ -91,7 +91,7 @@ def _same_column(first: Table, second: Table, name: str) -> bool:
     values = [column.codes if isinstance(column, Labels) else column for column in columns]
     if any(isinstance(column, Labels) for column in columns):
         values = [pd.factorize(value)[0] for value in values]
-    return np.array_equal(*values)
+    return np.array_equal(values[0], values[1])
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,35 @@
 """Profile-likelihood limits and likelihood-ratio tests for linear combinations cᵀθ."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Mask
 from glmlr.core.cholesky import dependencies
 from glmlr.core.cone import Cone
-from glmlr.core.coordinates import NEGLIGIBLE
 from glmlr.core.firth import FirthLoss
-from glmlr.core.newton import Stopping
-from glmlr.core.objective import Objective, Point
-from glmlr.core.parts import single_threaded_blas
+from glmlr.core.objective import LogLoss, Objective
+from glmlr.core.parts import LocalParts, single_threaded_blas
 from glmlr.core.profile import Profile
 from glmlr.core.progress import track
 from glmlr.core.restriction import Restriction
 from glmlr.core.separation import at_limit
-from glmlr.fitting.fit import Fit, Optimum
+from glmlr.fitting.fit import Fit
 from glmlr.fitting.submodels import optimum_for
+
+# A contrast is finite if separating directions move it by less than this share, which is rounding.
+_UNMOVED = 1e-7
+# With fewer rows, threads only queue for the interpreter.
+_THREADED_ROWS = 10_000
 
 
 def profile(fit: Fit, weights: Array, estimate: Array, level: float) -> Array:
-    """For each row c of `weights`: the signed root of the likelihood ratio, its p-value, and limits.
+    """For each row c of `weights`: the likelihood ratio's signed root, its p-value, and limits.
 
-    Results are kept in `fit.profiles`, for c scaled to a largest entry of 1.
+    Results are kept in `fit.profiles` for c scaled to a largest entry of 1, so that a change of
+    units costs nothing.
     """
-    from scipy.special import ndtr, ndtri
+    from scipy.special import ndtr
 
     table = np.full((len(weights), 4), np.nan)
     table[~weights.any(axis=1), 2:] = 0.0
@@ -37,16 +39,12 @@ def profile(fit: Fit, weights: Array, estimate: Array, level: float) -> Array:
     keys = [_key(contrast, level) for contrast in contrasts]
     missing = {key: c for key, c in zip(keys, contrasts, strict=True) if key not in fit.profiles}
     if missing:
-        optimum = optimum_for(fit, 'profiling a new contrast or level (unlike ci="wald")')
-        likelihood = _Likelihood(fit, optimum, -float(ndtri((1 - level) / 2)))
-        with single_threaded_blas():
-            for key, contrast in track(missing.items(), "Profiling", len(missing)):
-                fit.profiles[key] = likelihood.summarize(contrast)
-    for row, scale, key in zip(rows, scales, keys, strict=True):
-        root, *limits = fit.profiles[key]
-        table[row] = root * np.sign(scale), 2 * ndtr(-abs(root)), *scale * np.array(limits)
-        if scale < 0:
-            table[row, 2:] = table[row, 3], table[row, 2]
+        found = _summarize(fit, list(missing.values()), level)
+        fit.profiles.update(zip(missing, found, strict=True))
+    kept = np.reshape([fit.profiles[key] for key in keys], (-1, 3))
+    roots, limits = kept[:, 0] * np.sign(scales), kept[:, 1:] * scales[:, None]
+    limits[scales < 0] = limits[scales < 0, ::-1]
+    table[rows] = np.column_stack([roots, 2 * ndtr(-np.abs(roots)), limits])
     return table
 
 
@@ -56,90 +54,65 @@ def _key(contrast: Array, level: float) -> str:
     return " ".join([f"{level:.12g}", *entries])
 
 
-def _estimable(fit: Fit, weights: Array, estimate: Array) -> np.ndarray:
+def _estimable(fit: Fit, weights: Array, estimate: Array) -> Mask:
     """An estimate that is NaN only because separation leaves its sign open still has a profile."""
-    known, aliases = ~np.isnan(estimate), fit.estimate.aliases
+    estimable, aliases = np.isfinite(weights.sum(axis=1)), fit.estimate.aliases
     if aliases is None:
-        return np.ones(len(weights), dtype=bool)
-    reached = weights != 0
-    single = (reached.sum(axis=1) == 1) & ~reached[:, np.tile(fit.aliased, fit.family.vectors)].any(
-        axis=1
-    )
-    clear = ~reached[:, np.tile(aliases.any(axis=1), fit.family.vectors)].any(axis=1)
-    return known | single | clear
+        return estimable
+    reached = (weights != 0).reshape(len(weights), -1, len(aliases)).any(axis=1)
+    # A single coefficient is read in the model without the aliased columns.
+    doubtful = np.where(reached.sum(axis=1, keepdims=True) == 1, fit.aliased, aliases.any(axis=1))
+    return estimable & ~(np.isnan(estimate) & (reached & doubtful).any(axis=1))
 
 
-@dataclass(frozen=True)
-class _Likelihood:
-    """What the profiles of one fit share."""
+@single_threaded_blas()
+def _summarize(fit: Fit, contrasts: list[Array], level: float) -> list[list[float]]:
+    """The signed root at zero, and the limits, of each contrast."""
+    from scipy.special import ndtri
 
-    fit: Fit
-    optimum: Optimum
-    quantile: float
+    purpose = 'profiling a new contrast or level (unlike ci="wald")'
+    problem, optimum = fit.rows_for(purpose), optimum_for(fit, purpose)
+    objective: Objective = optimum.loss
+    least, hessian, quantile = fit.estimate.loss, optimum.hessian, -float(ndtri((1 - level) / 2))
+    if fit.firth:
+        objective = FirthLoss(optimum.loss)
+        centre = objective.at(optimum.beta, hessian=True)
+        assert centre.hessian is not None
+        least, hessian = centre.value, centre.hessian
+    elif optimum.direction is not None:
+        objective = at_limit(optimum.loss, optimum.direction)
+    # Separation leaves no rows to determine these coordinates, or any move within this span.
+    held = np.count_nonzero(optimum.inverse_root, axis=1) == 0
+    span = np.linalg.qr(dependencies(optimum.hessian, ~held))[0]
+    to_design = optimum.coordinates.to_design
 
-    @cached_property
-    def objective(self) -> Objective:
-        loss, direction = self.optimum.loss, self.optimum.direction
-        if self.fit.firth:
-            return FirthLoss(loss)
-        return loss if direction is None else at_limit(loss, direction)
-
-    @cached_property
-    def centre(self) -> Point:
-        if self.fit.firth:
-            return self.objective.at(self.optimum.beta, hessian=True)
-        beta = self.optimum.beta
-        return Point(beta, self.fit.estimate.loss, np.zeros(len(beta)), self.optimum.hessian)
-
-    @cached_property
-    def held(self) -> np.ndarray:
-        """The coordinates that separation leaves no rows to determine."""
-        return ~self.optimum.inverse_root.any(axis=1)
-
-    @cached_property
-    def cone(self) -> Cone:
-        span = dependencies(self.optimum.hessian, ~self.held)
-        return Cone(self.optimum.loss, np.linalg.qr(span)[0])
-
-    def summarize(self, contrast: Array) -> list[float]:
-        """The signed root at zero, and the limits."""
-        to_design = self.optimum.coordinates.to_design
+    def summarize(contrast: Array) -> list[float]:
         normal = (to_design.T @ contrast.reshape(-1, to_design.shape[0]).T).T.ravel()
         if not normal.any():
             return [math.nan] * 3
-        if self.held.any():
-            drift = np.linalg.norm(normal @ self.cone.subspace)
-            if drift > 100 * NEGLIGIBLE * np.linalg.norm(normal):
-                return self._one_sided(normal)
-        return self._two_sided(normal)
+        if np.linalg.norm(normal @ span) > _UNMOVED * np.linalg.norm(normal):
+            return _one_sided(optimum.loss, span, normal, least, quantile)
+        constraints = np.vstack([normal, np.eye(len(normal))[held]])
+        curve = Profile(objective, Restriction.of(constraints, convex=not fit.firth), least)
+        return curve.around(optimum.beta, hessian, quantile)
 
-    def _two_sided(self, normal: Array) -> list[float]:
-        constraints = np.vstack([normal, np.eye(len(normal))[self.held]])
-        restriction = Restriction.of(constraints, convex=not self.fit.firth)
-        curve = Profile(self.objective, restriction, self.centre.value)
-        assert self.centre.hessian is not None
-        centre, z = curve.at_optimum(self.centre.beta, self.centre.hessian), self.quantile
-        start = centre.beta - centre.t * centre.tangent
-        low = curve.quick_limit(centre, -z, 0.0)
-        if low is not None:
-            bend = low.beta - centre.beta + z * centre.scale * centre.tangent
-            high = curve.quick_limit(centre, z, bend)
-            if high is not None:
-                stop = Stopping(
-                    tolerance=1e-6 * (centre.t / centre.scale) ** 2 + 1e-12, exact=False
-                )
-                null = curve.fit(start, stop, centre.hessian)
-                return [math.copysign(curve.root(null), centre.t), low.t, high.t]
-        root = math.copysign(curve.root(curve.best(curve.fit(start))), centre.t)
-        return [root, curve.limit(centre, -z), curve.limit(centre, z)]
+    # The rows of one block cannot be shared among threads, but the contrasts can.
+    shared = problem.in_memory and problem.n_patterns >= _THREADED_ROWS
+    shared &= problem.n_patterns <= problem.encoder.layout.block_rows
+    found = LocalParts(contrasts).each(summarize) if shared else map(summarize, contrasts)
+    return list(track(found, "Profiling", len(contrasts)))
 
-    def _one_sided(self, normal: Array) -> list[float]:
-        """Where the likelihood keeps rising with cᵀβ, only the other side has a limit."""
-        falls, rises = (self.cone.project(side * normal) is not None for side in (-1, 1))
-        if falls and rises:
-            return [0.0, -math.inf, math.inf]
-        curve = Profile(self.optimum.loss, Restriction.of(normal[None]), self.fit.estimate.loss)
-        null = curve.fit(np.zeros(len(normal)))
-        if rises:
-            return [curve.root(null), curve.limit(null, -self.quantile), math.inf]
-        return [-curve.root(null), -math.inf, curve.limit(null, self.quantile)]
+
+def _one_sided(
+    loss: LogLoss, span: Array, normal: Array, least: float, quantile: float
+) -> list[float]:
+    """Where the likelihood keeps rising with cᵀβ, only the other side has a limit."""
+    cone = Cone.within(loss, span)
+    falls, rises = (cone.ascent(side * normal) is not None for side in (-1, 1))
+    if falls and rises:
+        return [0.0, -math.inf, math.inf]
+    curve = Profile(loss, Restriction.of(normal[None]), least)
+    null = curve.fit(np.zeros(len(normal)))
+    if rises:
+        return [curve.root(null), curve.limit(null, -quantile), math.inf]
+    return [-curve.root(null), -math.inf, curve.limit(null, quantile)]
