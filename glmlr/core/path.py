@@ -23,8 +23,12 @@ _NO_GRADIENT = 1e-10
 _NEIGHBOURS = 0.35
 # A stretch holds at most this many λ. It grows after a quick solve and shrinks after a slow one.
 _LONGEST, _QUICK, _SLOW = 10, 5, 7
+# Each λ of a stretch has a Hessian and a factor. Either kind takes up to 200 MB in all.
+_HESSIAN_ENTRIES = 25_000_000
 # A stretch that takes more steps than this is solved one λ at a time instead.
 _STRETCH_STEPS = 15
+# Hessians whose diagonals agree to this share are interchangeable.
+_SAME_CURVATURE = 0.02
 # With fewer rows than this for each column, a long leap in λ would admit far too many columns.
 _ROWS_PER_COLUMN = 5
 # The waypoints that break up such a leap need only be rough, and end at this share of the top.
@@ -98,13 +102,21 @@ class _Trail:
         working = last.working
         if not working.all():
             working = enlarge(self.penalized, self.betas[-1].any(axis=0), lams, gradients)
-        hessian = last.hessian if near and (working == last.working).all() else None
+        hessian = _lasting(last.hessian) if near and (working == last.working).all() else None
         return solve(self.penalized, lams, betas, working, stop, hessian)
 
     def record(self, lams: Array, found: Solved) -> None:
         self.last, self.lams = found, np.append(self.lams, lams)[-2:]
         self.betas = np.concatenate([self.betas, found.betas])[-2:]
         self.gradients = np.concatenate([self.gradients, found.gradients])[-2:]
+
+
+def _lasting(ends: Array | None) -> Array | None:
+    """The later of a stretch's two Hessians, if they are so alike that it will serve the next."""
+    if ends is None or len(ends) == 1:
+        return None
+    first, last = ends.diagonal(axis1=1, axis2=2)
+    return ends[1:] if (np.abs(first - last) <= _SAME_CURVATURE * last).all() else None
 
 
 def _walk(penalized: Penalized, lams: Array, stop: Precision) -> Iterator[Solved]:
@@ -129,7 +141,10 @@ def _walk(penalized: Penalized, lams: Array, stop: Precision) -> Iterator[Solved
             continue
         trail.record(stretch, found)
         yield found
-        steps, lams = len(found.history), lams[len(stretch) :]
-        size = (
-            min(2 * size, _LONGEST) if steps <= _QUICK else -(-size // 2) if steps > _SLOW else size
-        )
+        lams, size = lams[len(stretch) :], _next_size(size, found)
+
+
+def _next_size(size: int, found: Solved) -> int:
+    steps, entries = len(found.history), found.betas[0, :, found.working].size ** 2
+    wanted = 2 * size if steps <= _QUICK else size if steps <= _SLOW else size // 2
+    return max(1, min(wanted, _LONGEST, _HESSIAN_ENTRIES // max(entries, 1)))

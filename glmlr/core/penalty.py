@@ -1,6 +1,6 @@
 """Ridge, lasso and elastic net, as an objective and a step rule for the Newton loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,24 +35,25 @@ class Penalized:
     def penalties(self, lams: Array, betas: Array) -> Array:
         return lams * (np.dot(np.abs(betas), self.l1) + np.dot(betas**2, self.l2)).sum(axis=1)
 
-    def losses(self, betas: Array, curved: int | None = None) -> tuple[Array, Array, Array | None]:
-        """The loss and its gradient at each of `betas`, and the Hessian at the one `curved`.
+    def losses(self, betas: Array, hessians: bool = False) -> tuple[Array, Array, Array | None]:
+        """The loss and its gradient at each of `betas`, and Hessians at the first and the last.
 
         Products with X take hardly longer for ten vectors than for one, so all go together.
         """
         loss, count = self.loss, len(betas)
         family, vectors = loss.family, loss.vectors(betas)
+        ends = sorted({0, count - 1}) if hessians else []
 
-        def terms(rows: Rows) -> tuple[Array, Array, tuple[Gram, ...]]:
+        def terms(rows: Rows) -> tuple[Array, Array, tuple[tuple[Gram, ...], ...]]:
             log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
             each = [family.loss(member, rows) for member in log_odds]
-            grams = () if curved is None else tuple(map(rows.x.gram, each[curved].curvatures()))
+            grams = tuple(tuple(map(rows.x.gram, each[end].curvatures())) for end in ends)
             residuals = np.concatenate([one.residuals for one in each])
             return np.array([one.value for one in each]), rows.x.transposed_times(residuals), grams
 
         values, products, grams = loss.rows.sum(terms)
-        hessian = loss.assemble(grams) if grams else None
-        return values, loss.gather(products).reshape(betas.shape), hessian
+        curvature = np.array([loss.assemble(at_end) for at_end in grams]) if grams else None
+        return values, loss.gather(products).reshape(betas.shape), curvature
 
     def select(self, columns: Mask) -> "Penalized":
         """The problem with the other columns held at zero, on copies of those that remain."""
@@ -76,8 +77,8 @@ class Penalized:
 class Stretch:
     """The sum of the objectives at some neighbouring λ, each with coefficients of its own.
 
-    Its minimum solves them all. They share one Hessian of the loss, that of the middle λ. A
-    point's value has the whole penalty, its gradient the smooth part, and its Hessian none.
+    Its minimum solves them all. A point's value has the whole penalty and its gradient the smooth
+    part. Its `hessian` stacks those of the loss at both ends, between which the others lie.
     """
 
     def __init__(self, penalized: Penalized, lams: Array) -> None:
@@ -89,18 +90,14 @@ class Stretch:
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
         betas = beta.reshape(self.shape)
-        middle = len(betas) // 2 if hessian else None
-        losses, gradients, curvature = self.penalized.losses(betas, middle)
+        losses, gradients, curvature = self.penalized.losses(betas, hessian)
         value = float((losses + self.penalized.penalties(self.lams, betas)).sum())
         return Point(beta, value, gradients.ravel() + self.ridges.ravel() * beta, curvature)
 
     def rule(self, hessian: Array) -> Callable[[Point], Step]:
         """The proximal Newton step: to the minimum of the quadratic model plus the penalty."""
         self.hessian, count = hessian, len(self.lams)
-        solvers = [
-            ActiveSet(hessian, ridge, threshold)
-            for ridge, threshold in zip(self.ridges, self.thresholds, strict=True)
-        ]
+        solvers = list(map(ActiveSet, _between(hessian, self.lams), self.ridges, self.thresholds))
 
         def step(point: Point) -> Step:
             betas, gradients = point.beta.reshape(count, -1), point.gradient.reshape(count, -1)
@@ -110,3 +107,11 @@ class Stretch:
             return Step(move, abs(float(rise)))
 
         return step
+
+
+def _between(ends: Array, lams: Array) -> Iterable[Array]:
+    """A Hessian for each λ, interpolated in log λ."""
+    if len(ends) == 1:
+        return [ends[0]] * len(lams)
+    shares = np.log(lams / lams[0]) / np.log(lams[-1] / lams[0])
+    return np.tensordot(np.column_stack([1 - shares, shares]), ends, 1)

@@ -1,11 +1,12 @@
 """Penalized fits on a working set of columns, which grows until the others provably stay zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.lasso import MARGIN
+from glmlr.core.likelihood import behind
 from glmlr.core.newton import Solution, Stopping, minimize
 from glmlr.core.objective import Point
 from glmlr.core.penalty import Penalized, Stretch
@@ -17,9 +18,9 @@ _MAX_WORKING = 10_000
 _FEW_COLUMNS, _MOST_OF_THEM = 40, 0.6
 # A column joins once its gradient is this near the threshold: a miss costs a second solve.
 _NEAR = 0.95
-# Under separation, a penalty lost in the loss's rounding lets a coefficient drift by about a
-# thirtieth at each step while the objective stands still. A last step this large is no optimum.
-_DRIFT = 0.01
+# The objective hardly feels a rare or nearly separated level, so a small decrement is not enough:
+# the last step must also move no row's log-odds by this much. One as small as the second cannot.
+_MOVING, _STILL = 0.01, 1e-5
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,6 @@ class Precision(Stopping):
 
     def tolerance_at(self, point: Point) -> float:
         return max(self.share * point.value, np.finfo(float).tiny)
-
-    def drifts(self, solution: Solution) -> bool:
-        sizes = np.maximum(np.abs(solution.beta), 1.0)
-        return not self.rough and bool((np.abs(solution.step.direction) > _DRIFT * sizes).any())
 
 
 @dataclass(frozen=True)
@@ -102,8 +99,26 @@ def solve_within(
         losses, gradients, _ = penalized.losses(betas)
         return Solved(betas, gradients, working, None, True, (float(losses.sum()),))
     stretch = Stretch(penalized.select(working), lams)
-    solution = minimize(stretch, start.ravel(), stretch.rule, stop, hessian)
+    solution = _settle(stretch, start.ravel(), stop, hessian)
     betas[..., working] = solution.beta.reshape(start.shape)
     gradients = np.zeros_like(betas) if working.all() else penalized.losses(betas)[1]
-    converged = solution.converged and not stop.drifts(solution)
-    return Solved(betas, gradients, working, stretch.hessian, converged, solution.history)
+    return Solved(betas, gradients, working, stretch.hessian, solution.converged, solution.history)
+
+
+def _settle(stretch: Stretch, start: Array, stop: Precision, hessian: Array | None) -> Solution:
+    """Minimise, and go on to full precision if some row is still on the move."""
+    solution = minimize(stretch, start, stretch.rule, stop, hessian)
+    if stop.rough or not solution.converged or not _moving(stretch, solution.step.direction):
+        return solution
+    if stop.share > Precision.share:
+        return _settle(stretch, solution.beta, Precision(stop.max_iter), None)
+    return replace(solution, converged=False)
+
+
+def _moving(stretch: Stretch, direction: Array) -> bool:
+    """Asked of the smallest λ, whose penalty holds the least."""
+    loss, step = stretch.penalized.loss, direction.reshape(stretch.shape)[-1]
+    family, vectors = loss.family, loss.vectors(step)
+    return np.abs(step).max() > _STILL and 0 < loss.rows.sum(
+        lambda rows: int(behind(family.scores(rows.x.times(vectors)), _MOVING).any())
+    )

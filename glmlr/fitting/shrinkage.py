@@ -41,6 +41,8 @@ def penalty_of(problem: Problem) -> Shrinkage:
 def scalable(design: Design) -> Mask:
     """The columns that standardizing applies to: all but a kernel's, whose norm must stay."""
     fixed = {name for name, factor in design.factors.items() if not factor.standardize}
+    if not fixed:
+        return np.ones(len(design.columns), dtype=bool)
     return np.repeat(
         [fixed.isdisjoint(piece.factors) for piece in design.pieces],
         [piece.width for piece in design.pieces],

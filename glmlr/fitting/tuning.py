@@ -19,7 +19,7 @@ from glmlr.fitting.problem import Problem
 from glmlr.fitting.shrinkage import Scaled, candidates, identified, scale
 
 # Held-out losses are then right to about seven digits, far inside their standard errors.
-_FOLD_PRECISION = Precision(share=1e-10)
+_FOLD_PRECISION = Precision(share=1e-9)
 # Losses this close are equal but for the solver's error, and the larger λ wins the tie.
 _TIE = 1e-9
 
