@@ -16,7 +16,7 @@ def model_name(fit: Fit) -> str:
         return f"{name} with Firth's penalty"
     if not isinstance(fit.penalty, Shrinkage):
         return name
-    penalty = {0: "a ridge", 1: "a lasso"}.get(fit.penalty.alpha, "an elastic-net")
+    penalty = {0.0: "a ridge", 1.0: "a lasso"}.get(fit.penalty.alpha, "an elastic-net")
     return f"{name} with {penalty} penalty"
 
 
@@ -40,7 +40,7 @@ def _estimation(fit: Fit) -> str:
     text = f"{model_name(fit)} was fitted by maximum {kind}likelihood{descent}{failure}."
     if not isinstance(penalty, Shrinkage):
         return text
-    form = {0: "λ·Σθ²", 1: "λ·Σ|θ|"}.get(penalty.alpha)
+    form = {0.0: "λ·Σθ²", 1.0: "λ·Σ|θ|"}.get(penalty.alpha)
     form = form or f"λ·({1 - penalty.alpha:g}·Σθ² + {penalty.alpha:g}·Σ|θ|)"
     scale = "standardized columns" if penalty.standardize else "the columns as they are"
     return (

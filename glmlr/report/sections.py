@@ -85,11 +85,14 @@ def _share(part: float, whole: float) -> Numbers:
 
 
 def performance(fit: Fit, style: Style, validation: Validation | None) -> list[Block | Sketch]:
-    if validation is None and not _in_memory(fit):
+    if _in_memory(fit):
+        result = evaluate(fit, level=style.level)
+    elif validation is not None:
+        result = validation.apparent
+    else:
         cause = "this model was loaded without them" if fit.problem is None else "Dask holds them"
         text = f"Discrimination and calibration need the rows in memory, and {cause}."
         return [Paragraph(text), overview.statistics(fit)]
-    result = evaluate(fit, level=style.level) if _in_memory(fit) else validation.apparent
     text = (
         "Apparent performance is measured on the rows that were fitted, so it is better than "
         "can be expected of new rows. "
