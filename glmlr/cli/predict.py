@@ -16,7 +16,7 @@ from glmlr.data.output import replacing
 from glmlr.data.sources import read_chunks
 from glmlr.data.table import Table
 from glmlr.errors import InputError, warn
-from glmlr.inference.prediction import Request, predict, text_variables
+from glmlr.inference.prediction import Request, predict, text_variables, with_numbers
 from glmlr.inference.scorer import Scorer
 from glmlr.storage import read_fit
 
@@ -43,9 +43,10 @@ def run_predict(flags: PredictFlags) -> None:
 
 def _scored(scorer: Scorer, file: File, request: Request) -> Iterator[pa.Table]:
     """Consecutive parts of the output."""
-    rows = lacking = last_row = 0
-    for typed, written in read_chunks(file, scorer.needs, text=text_variables(scorer)):
-        found = pd.DataFrame(predict(scorer, Table.from_frame(typed, scorer.needs), request))
+    text, rows, lacking, last_row = text_variables(scorer), 0, 0, 0
+    for typed, written in read_chunks(file, scorer.needs, text=text):
+        table = with_numbers(Table.from_frame(typed, scorer.needs), text)
+        found = pd.DataFrame(predict(scorer, table, request))
         rows, lacking = rows + len(found), lacking + int(found.iloc[:, 0].isna().sum())
         header = [str(name) for name in written.columns]
         for name in _names(scorer, request):

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,14 @@ from glmlr.report.document import Document, Paragraph
 from glmlr.report.summary import as_text, frame_as_text
 from glmlr.report.writers.text import render
 
-_TITLES = {"anova": "Tests of whole terms", "marginal_effects": "Average marginal effects"}
+_TITLES = {
+    "anova": "Tests of whole terms",
+    "marginal_effects": "Average marginal effects",
+    "diagnostics": "Diagnostics",
+    "evaluation": "Evaluation",
+    "validation": "Validation",
+    "crosscheck": "Cross-check against statsmodels",
+}
 _EVALUATION = ("auc_ci", "level", "threshold", "n_rows", "notes")
 _STATISTICS = ("loglik", "deviance", "null_deviance", "converged", "aliased", "separated")
 
@@ -42,10 +49,8 @@ def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
         render(Document("", [*map(Paragraph, words.split("\n\n"))])),
     ]
     for name, extra in extras.items():
-        heading = "Cross-check against statsmodels\n" if name == "crosscheck" else ""
-        sections.append(
-            frame_as_text(_TITLES[name], extra) if name in _TITLES else f"{heading}{extra}"
-        )
+        title, table = _TITLES[name], isinstance(extra, pd.DataFrame)
+        sections.append(frame_as_text(title, extra) if table else f"{title}\n{extra}")
     return with_penalty_flags("\n\n".join(sections))
 
 
@@ -75,7 +80,11 @@ def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
 
 
 def _published(name: str, extra: Any) -> Any:
-    """A further result, without anything that has an entry for each row."""
+    """The parts of a further result that go into the JSON."""
+    if name == "diagnostics":
+        return replace(extra, rows=extra.rows.rename_axis("row"))
+    if name == "marginal_effects":  # keyed as the coefficients are, for any number of classes
+        return extra.rename_axis([*extra.index.names[:-1], "name"])
     if name == "evaluation":
         return {part: getattr(extra, part) for part in (*extra.measures, *_EVALUATION)}
     if name == "validation":

@@ -1,6 +1,8 @@
 """Predictions for a user's table, on its own index."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,14 @@ import pandas as pd
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.block import Block
 from glmlr.core.parts import LocalParts
-from glmlr.data.sources import read
+from glmlr.data.columns import Labels, Level
+from glmlr.data.sources import File, read
 from glmlr.data.table import Table
 from glmlr.errors import InputError, warn
 from glmlr.fitting.options import check_choice, check_number
 from glmlr.fitting.sample import complete_rows, gaps
-from glmlr.inference.combinations import critical_value, interval_method
+from glmlr.formula.levels import meaning
+from glmlr.inference.combinations import critical_value
 from glmlr.inference.scorer import Scorer, Scores
 
 _LIMITS = ["estimate", "conf_low", "conf_high"]
@@ -37,25 +41,42 @@ class Request:
         check_choice("kind", self.kind, ("probability", "log_odds", "class"))
         check_choice("unseen", self.unseen, ("raise", "missing"))
         check_number("threshold", self.threshold, 0, 1)
+        if self.level is not None:
+            check_number("level", self.level, 0, 1, ends=False)
         if self.level is not None and self.kind == "class":
             raise InputError('a class has no limits. Use kind="probability" with level.')
 
 
-def text_variables(scorer: Scorer) -> list[str]:
-    """The variables that a file's reader should leave as written."""
-    design = scorer.fit.design
-    levels = {name: factor.levels or () for name, factor in design.factors.items()}
-    worded = [name for name in levels if any(isinstance(level, str) for level in levels[name])]
-    variables = (v for name in worded for v in design.factors[name].expression.variables)
-    return [variable for variable in variables if design.is_categorical(variable)]
+def text_variables(scorer: Scorer) -> dict[str, set[Level]]:
+    """The variables that a file's reader should leave as written, with their known spellings."""
+    design, found = scorer.fit.design, dict[str, set[Level]]()
+    for factor in design.factors.values():
+        if any(isinstance(level, str) for level in factor.levels or ()):
+            for variable in filter(design.is_categorical, factor.expression.variables):
+                found.setdefault(variable, set()).update(factor.levels or ())
+    return found
 
 
 def read_table(scorer: Scorer, data: Any, more: tuple[str, ...] = ()) -> Table:
     """The columns of new data that the fit needs, and any more."""
     names = list(dict.fromkeys([*scorer.needs, *more]))
-    frame = data if isinstance(data, pd.DataFrame) else None
-    frame = read(data, names, text=text_variables(scorer) if frame is None else ())
-    return Table.from_frame(frame, names)
+    if not isinstance(data, str | os.PathLike | File):
+        return Table.from_frame(read(data, names), names)
+    text = text_variables(scorer)
+    return with_numbers(Table.from_frame(read(data, names, text=text), names), text)
+
+
+def with_numbers(table: Table, text: Mapping[str, set[Level]]) -> Table:
+    """A file has no types, so in a column of nothing but numbers, 2.0 can be the level "2"."""
+    stored = dict(table.stored)
+    for name, known in text.items():
+        column = stored[name]
+        if not isinstance(column, Labels) or known.issuperset(column.levels):
+            continue
+        if not any(isinstance(meaning(level), str) for level in column.levels):
+            levels = (level if level in known else meaning(level) for level in column.levels)
+            stored[name] = replace(column, levels=tuple(levels))
+    return replace(table, stored=stored)
 
 
 def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.DataFrame:
@@ -64,7 +85,9 @@ def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.Da
     if fit.multinomial and request.threshold != 0.5:
         raise InputError("a multinomial fit predicts the likeliest class, so it has no threshold.")
     if request.level is not None:
-        interval_method(fit, "wald")
+        if fit.estimate.cov_root is None:
+            cause = "a shrunken fit" if fit.shrunken else "a fit that stopped short of the optimum"
+            raise InputError(f"{cause} has no valid limits for its predictions. Leave level out.")
         most = min(most, 1 + _LIMIT_ENTRIES // (fit.estimate.theta.size * scorer.family.vectors))
     complete = complete_rows(table, gaps(table, scorer.needs).values())
     parts = LocalParts(complete.split(most))

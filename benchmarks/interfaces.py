@@ -1,0 +1,179 @@
+"""Files, scoring, the scikit-learn estimator and the command line."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import glmlr
+from benchmarks.data import simulate
+from benchmarks.fits import by_glum, by_sklearn
+from benchmarks.race import Contender, Race, workload
+
+_BIRTHS = Path(__file__).parents[1] / "data" / "birthwt.csv"
+_MIXED = (1_000_000, 10, (3, 8, 20))
+_COMPARED_ROWS = 1_000
+_LAM = 1e-4
+
+_STATSMODELS_FIT = """
+import sys, numpy as np, pandas as pd, statsmodels.api as sm
+data = pd.read_csv(sys.argv[1])
+result = sm.GLM.from_formula(sys.argv[2], data, family=sm.families.Binomial()).fit()
+print(result.summary(), np.exp(result.params), np.exp(result.conf_int()))
+"""
+_PANDAS_SCORE = """
+import pickle, sys, pandas as pd
+with open(sys.argv[1], "rb") as file:
+    model = pickle.load(file)
+data = pd.read_csv(sys.argv[2], engine="pyarrow")
+data.assign(probability=model.predict_proba(data)[:, 1]).to_csv(sys.argv[3], index=False)
+"""
+
+
+def _folder() -> Path:
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+def _as_csv(data: pd.DataFrame) -> Path:
+    path = _folder() / "data.csv"
+    data.round(4).to_csv(path, index=False)
+    return path
+
+
+def _python(*args: object) -> None:
+    """A whole process, with cached bytecode as an installed package has."""
+    settings = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONDONTWRITEBYTECODE"}}
+    subprocess.run([sys.executable, *map(str, args)], env=settings, check=True, capture_output=True)
+
+
+@workload
+def csv_to_odds_ratios() -> Race:
+    """The peers get the faster of pandas' parsers, and scikit-learn gives no limits."""
+    formula, data = simulate(*_MIXED)
+    path = _as_csv(data)
+
+    def ours() -> Contender:
+        model = glmlr.fit(formula, path)
+        assert "Odds ratios" in repr(model)
+        return lambda: model.predict(data[:_COMPARED_ROWS].round(4))
+
+    def table() -> pd.DataFrame:
+        return pd.read_csv(path, engine="pyarrow")
+
+    peers = {
+        "pandas + glum": lambda: by_glum(formula, table(), None)(),
+        "pandas + scikit-learn": lambda: by_sklearn(formula, table(), None, "newton-cholesky")(),
+    }
+    return Race(ours, peers, target=3, tolerance=1e-3)
+
+
+def _scoring(numeric: int, levels: tuple[int, ...]) -> Race:
+    from glum import GeneralizedLinearRegressor
+
+    formula, data = simulate(1_000_000, numeric, levels)
+    model = glmlr.fit(formula, data[:50_000])
+    peer = GeneralizedLinearRegressor(
+        family="binomial", alpha=0, formula=formula, drop_first=True, gradient_tol=1e-8
+    ).fit(data[:50_000])
+    return Race(lambda: model.predict(data), {"glum": lambda: peer.predict(data)})
+
+
+@workload
+def score_million_mixed() -> Race:
+    return _scoring(*_MIXED[1:])
+
+
+@workload
+def score_million_numeric() -> Race:
+    return _scoring(50, ())
+
+
+@workload
+def score_one_row() -> Race:
+    import statsmodels.api as sm
+
+    formula, data = simulate(1_000, 10, (3, 8))
+    model, row = glmlr.fit(formula, data), data[:1]
+    peer = sm.GLM.from_formula(formula, data, family=sm.families.Binomial()).fit()
+    return Race(lambda: model.predict(row), {"statsmodels": lambda: peer.predict(row)}, target=5)
+
+
+def _estimators(rows: int, columns: int, classes: int, target: float) -> Race:
+    """The same ridge on a row-major array, with each solver's tolerance set to reach our answer."""
+    from sklearn.linear_model import LogisticRegression
+
+    from glmlr.sklearn import LogisticClassifier
+
+    data = simulate(rows, columns, classes=classes)[1]
+    y, X = data.pop("y").to_numpy(), np.ascontiguousarray(data)
+    ours = LogisticClassifier(penalty=glmlr.Ridge(_LAM, standardize=False))
+    peers = {
+        solver: LogisticRegression(C=1 / (2 * _LAM * rows), solver=solver, tol=1e-7, max_iter=1000)
+        for solver in ("lbfgs", "newton-cholesky")
+    }
+    fits = {name: lambda peer=peer: peer.fit(X, y).coef_ for name, peer in peers.items()}
+    return Race(lambda: ours.fit(X, y).coef_, fits, target, input_bytes=X.nbytes)
+
+
+@workload
+def estimator_small() -> Race:
+    return _estimators(1_000, 10, 2, target=2)
+
+
+@workload
+def estimator_large() -> Race:
+    return _estimators(1_000_000, 50, 2, target=5)
+
+
+@workload
+def estimator_classes() -> Race:
+    return _estimators(200_000, 24, 6, target=5)
+
+
+@workload
+def start_up() -> Race:
+    formula = "low ~ age + lwt + smoke + C(race)"
+    return Race(
+        lambda: _python("-m", "glmlr", "fit", _BIRTHS, formula),
+        {"statsmodels": lambda: _python("-c", _STATSMODELS_FIT, _BIRTHS, formula)},
+        target=1.5,
+    )
+
+
+@workload
+def predict_command() -> Race:
+    import pickle
+
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    formula, data = simulate(*_MIXED)
+    path, folder, fitted = _as_csv(data), _folder(), data[:50_000]
+    glmlr.fit(formula, fitted).save(folder / "model.json")
+    coding = make_column_transformer(
+        ("passthrough", list(data.filter(regex="^x"))),
+        (OneHotEncoder(drop="first"), list(data.filter(regex="^g"))),
+    )
+    peer = make_pipeline(coding, LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8))
+    (folder / "model.pickle").write_bytes(pickle.dumps(peer.fit(fitted, fitted["y"])))
+
+    def scoring(output: Path, *args: object) -> Contender:
+        def run() -> Contender:
+            _python(*args, output)
+            return lambda: pd.read_csv(output, usecols=["probability"])
+
+        return run
+
+    ours = scoring(folder / "ours.csv", "-m", "glmlr", "predict", folder / "model.json", path, "-o")
+    theirs = scoring(folder / "theirs.csv", "-c", _PANDAS_SCORE, folder / "model.pickle", path)
+    return Race(ours, {"pandas + scikit-learn": theirs})
