@@ -142,7 +142,8 @@ class Evaluation:
     @cached_property
     def zero_one_loss(self) -> float:
         """The share of rows put in the wrong class, at `threshold`."""
-        return float(1 - self._counts.trace() / self._counts.sum())
+        total = self._counts.sum()
+        return float((total - self._counts.trace()) / total)
 
     @cached_property
     def hinge_loss(self) -> float:

@@ -18,11 +18,15 @@ _STOP = Stopping(max_iter=8, tolerance=1e-8, exact=False)
 
 
 def is_plain(fit: Fit) -> bool:
-    """Whether all that the fit learnt is a finite maximum of its rows' likelihood."""
+    """Whether all that the fit learnt is a finite maximum of its rows' likelihood.
+
+    Rows that were merged into patterns do not count, since merging them afresh is faster.
+    """
     options, estimate = fit.options, fit.estimate
     learnt = fit.design.states or fit.selection or options.penalty or estimate.separation
     descended = isinstance(options.solver, GradientDescent)
-    return estimate.converged and not (learnt or descended or options.trials)
+    merged = fit.rows_for("validate()").n_patterns < fit.census.n_rows
+    return estimate.converged and not (learnt or descended or merged or options.trials)
 
 
 def reweighted(fit: Fit, ratios: Array) -> Fit | None:

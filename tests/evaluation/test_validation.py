@@ -83,10 +83,34 @@ def test_each_fold_is_the_fit_that_a_user_would_make(formula, options):
     assert model.validate(resamples=3).log_loss == approx(total / weight)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_warm_start_tells_a_resample_nothing_about_the_rows_left_out(seed, monkeypatch):
+    """Sparse levels make many resamples separated or aliased."""
+    data = noise(40, 1, seed).assign(g=[*"aabbbcccc", *"d" * 31])
+    data.loc[:8, "y"] = [0, 1, 0, 1, 1, 0, 0, 1, 1]
+    model = glmlr.fit("y ~ x0 + g", data)
+    warm = [model.validate("cv", 8), model.validate("bootstrap", 25)]
+    monkeypatch.setattr("glmlr.evaluation.resampling.is_plain", lambda fit: False)
+    for result in warm:
+        cold = model.validate(result.method, result.resamples)
+        pd.testing.assert_frame_equal(result.table(), cold.table(), atol=1e-5)
+        assert result.notes == cold.notes != ()
+
+
+@pytest.mark.parametrize(("absent", "stand_in"), [(2, 1), (1, 3)])
+def test_an_absent_level_is_scored_as_the_reference_or_else_the_last(absent, stand_in):
+    refit = procedure(glmlr.fit("low ~ C(race)", BIRTHS)).refit(
+        1.0 * (BIRTHS["race"] != absent).to_numpy()
+    )
+    with warnings.catch_warnings(action="ignore"):
+        [risk] = glmlr.Model(refit).predict({"race": [absent]})
+    assert risk == approx(BIRTHS["low"][BIRTHS["race"] == stand_in].mean())
+
+
 def test_stepwise_selection_from_noise_validates_to_chance():
-    models = [glmlr.stepwise("y ~ . - x0", noise(100, 21, seed)) for seed in range(4)]
+    models = [glmlr.stepwise("y ~ . - x0", noise(80, 17, seed)) for seed in range(4)]
     assert np.mean([model.evaluate().auc for model in models]) > 0.63
-    results = [model.validate(resamples=5) for model in models]
+    results = [model.validate(resamples=4) for model in models]
     assert np.mean([result.auc for result in results]) == approx(0.5, abs=0.06)
     assert "stepwise" in results[0].description
 

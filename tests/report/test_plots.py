@@ -46,6 +46,7 @@ def model(kind):
         "classes": (f"species ~ {' + '.join(BILL)}", PENGUINS, {"family": "multinomial"}),
         "lasso": ("low ~ age + lwt + race + ftv", wordy, {"penalty": glmlr.Lasso()}),
         "firth": ("low ~ age + C(ftv)", BIRTHS, {"penalty": glmlr.Firth()}),
+        "stopped": ("low ~ age + lwt", BIRTHS, {"solver": glmlr.GradientDescent(max_iter=2)}),
         "wide": ("y ~ .", wide.assign(y=rng.integers(2, size=500)), {}),
     }[kind]
     with warnings.catch_warnings(action="ignore"):
@@ -93,6 +94,7 @@ def written(ax):
         ("wordy", "effect", {"variable": "ftv", "by": "race"}),
         ("lasso", "effect", {"variable": "age", "by": "ftv"}),
         ("classes", "effect", {"variable": BILL[0], "kind": "log_odds"}),
+        ("stopped", "effect", {"variable": "age"}),
         ("wordy", "boundary", {"x": "age", "y": "lwt"}),
         ("classes", "boundary", {"x": BILL[0], "y": BILL[1], "points": False}),
         ("wordy", "roc", {}),

@@ -14,6 +14,7 @@ from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.variables import check_mapping
 from glmlr.report.document import printable
+from glmlr.report.numbers import confidence
 from glmlr.report.sentences import event_phrase
 
 Names: TypeAlias = Mapping[str, str] | None  # readers' names for variables
@@ -90,6 +91,11 @@ def name(variable: str, labels: Names) -> str:
 def event(fit: Fit, labels: Names) -> str:
     """What a probability is of: "low = 1", or for many classes the outcome alone."""
     return name(fit.outcome.name, labels) if fit.multinomial else event_phrase(fit, labels)
+
+
+def limits(fit: Fit, level: float) -> str:
+    """The end of a title: " (95% CI)", unless the fit has estimates only."""
+    return "" if fit.estimate.cov_root is None else f" ({confidence(level)})"
 
 
 def _inches(ax: Axes) -> tuple[float, float]:

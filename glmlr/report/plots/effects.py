@@ -27,7 +27,6 @@ from glmlr.inference.variables import (
     grid,
     summaries,
 )
-from glmlr.report import numbers
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import LITERAL, MOST_SERIES, Names, wrapped
 
@@ -58,7 +57,7 @@ def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
     strata = {} if partner is None else {partner.name: _commonest(partner, MOST_SERIES)}
     table = grid(fit, {**strata, variable.name: values}, effect.at)
     series = _predict(fit, table, effect, [*strata, variable.name], len(values))
-    limits = "" if fit.shrunken else f" ({numbers.confidence(effect.level)})"
+    limits = canvas.limits(fit, effect.level)
     scale = "Probability" if effect.kind == "probability" else "Log-odds"
     titles = [canvas.name(variable.name, labels), f"{scale} of {canvas.event(fit, labels)}{limits}"]
     if variable.levels:
@@ -73,7 +72,7 @@ def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
         against = f" against {classes[fit.outcome.reference]}" * (effect.kind == "log_odds")
         entries = list(zip(handles, map(str, classes), strict=False))
         canvas.legend(ax, entries, canvas.event(fit, labels) + against, len(classes))
-    lacking = np.isnan(series[:, :1] if fit.shrunken else series).any()
+    lacking = np.isnan(series if limits else series[:, :1]).any()
     gaps = "Separation or aliasing leaves some estimates or limits out." if lacking else ""
     held = held_fixed(fit, [variable.name, *strata], effect.at, labels)
     canvas.caption(ax, held, gaps, indented=len(variable.levels) > _SIDE_BY_SIDE)
@@ -134,12 +133,12 @@ def _along(variable: Variable) -> list[float]:
 
 def _predict(fit: Fit, table: Table, effect: Effect, moved: list[str], length: int) -> Array:
     """Series × (estimate, low, high) × values, with NaN for what the data do not determine."""
-    request = Request(effect.kind, level=None if fit.shrunken else effect.level)
+    request = Request(effect.kind, level=None if fit.estimate.cov_root is None else effect.level)
     # The warning about aliased columns is replaced by gaps in the plot.
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
         columns = predict(Scorer.of(fit), table, request).to_numpy().reshape(len(table), -1).T
     columns = np.where(np.isfinite(columns) & ~_undetermined(fit, table, moved), columns, np.nan)
-    if fit.shrunken:
+    if request.level is None:
         columns = np.stack([columns, columns * np.nan, columns * np.nan], axis=1)
     by_class = columns.reshape(-1, 3, len(table) // length, length)
     return by_class.swapaxes(1, 2).reshape(-1, 3, length)[:MOST_SERIES]

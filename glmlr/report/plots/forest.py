@@ -94,7 +94,7 @@ def draw_forest(
 
 
 def _axis_title(fit: Fit, level: float, labels: Names) -> str:
-    kind = "Shrunken odds ratio" if fit.shrunken else f"Odds ratio ({numbers.confidence(level)})"
+    kind = "Shrunken odds ratio" if fit.shrunken else f"Odds ratio{canvas.limits(fit, level)}"
     return kind if fit.multinomial else wrapped(f"{kind} for {event_phrase(fit, labels)}", 50, 4)
 
 
