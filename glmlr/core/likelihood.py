@@ -69,10 +69,12 @@ class Binomial(Family):
         return np.where(excluded[0], _CERTAIN, np.where(excluded[1], -_CERTAIN, log_odds[0]))
 
     def probabilities(self, log_odds: Array, excluded: Mask | None = None) -> Array:
-        from scipy.special import expit
-
-        limit = self._limit(log_odds, excluded)
-        return expit(np.stack([-limit, limit]))
+        # 1 / (1 + e^∓η), since NumPy's exp is vectorised and SciPy's expit is not.
+        odds = np.multiply.outer([1.0, -1.0], self._limit(log_odds, excluded))
+        with np.errstate(over="ignore"):
+            np.exp(odds, out=odds)
+        odds += 1.0
+        return np.reciprocal(odds, out=odds)
 
     def loss(self, log_odds: Array, rows: Rows) -> Loss:
         # Everything is written in the smaller of p and 1 − p, which keeps its precision.
