@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -22,6 +23,11 @@ def scratch(tmp_path, monkeypatch):
     shutil.copytree(DATA, tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def births():
+    return pd.read_csv(DATA / "birthwt.csv")
 
 
 @pytest.fixture(autouse=True)
