@@ -46,8 +46,8 @@ class Factor:
             new = np.bincount(labels.codes[codes < 0], minlength=len(positions)) > 0
             raise InputError(
                 f"{self.name} has {levels.describe(labels, new, table)}, which the model has not "
-                f"seen. Its levels are {listing(known, most=12)}. Recode those rows, or pass "
-                "unseen='missing' to give them no prediction."
+                f"seen. Its levels are {listing(known, most=12)}. Recode or remove those "
+                "rows, or pass unseen='missing' to predict() to give them no prediction."
             )
         return codes
 
