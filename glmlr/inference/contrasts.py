@@ -10,7 +10,7 @@ import numpy as np
 
 from glmlr.core.arrays import Array
 from glmlr.data.columns import Level
-from glmlr.errors import InputError
+from glmlr.errors import InputError, listing
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import check_number
 from glmlr.inference.roles import Role, roles
@@ -82,7 +82,13 @@ def differences(fit: Fit, role: Role, moves: list[Contrast]) -> Array:
         weights[:, role.pieces[0].start] = steps
         return weights
     rows = [{**move.at, name: value} for move in moves for value in (move.start, move.end)]
-    matrix = role.rows(table_of(fit, rows, rows[0]))
+    try:
+        matrix = role.rows(table_of(fit, rows, rows[0]))
+    except InputError:
+        raise InputError(
+            f"the terms of {name!r} are not defined at one of these values: "
+            f"{listing(rows, most=4)}. Choose values within the range of the data."
+        ) from None
     return np.subtract(matrix[1::2], matrix[::2], out=weights)
 
 
@@ -132,7 +138,7 @@ def _natural_unit(extent: float) -> float:
 
 
 def _range(variable: Variable, start: float, end: float) -> Contrast:
-    comparison = f"{variable.show(start)} to {variable.show(end)}"
+    comparison = " to ".join(variable.show(value, end - start) for value in (start, end))
     return Contrast(variable.name, "range", comparison, start, end)
 
 

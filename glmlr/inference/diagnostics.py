@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
@@ -15,7 +15,7 @@ from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.problem import Problem
 from glmlr.fitting.sample import frequency, product
 from glmlr.inference.goodness import GoodnessOfFit, goodness_of_fit
-from glmlr.inference.influence import fitted_and_observed, influence, residuals
+from glmlr.inference.influence import influence, predicted, residuals, shares
 
 # The usual rule of thumb, below which estimates tend to be too large and limits unreliable.
 _AMPLE_EVENTS = 10
@@ -77,13 +77,15 @@ class Diagnostics:
 def diagnose(fit: Fit) -> Diagnostics:
     problem, optimum = fit.rows_for("diagnostics()", in_memory=True), fit.estimate.optimum
     table, options, left_out = problem.preview, fit.options, _left_out(fit)
-    p, observed = fitted_and_observed(fit, problem)
-    weight, repeats = problem.encoder.weight(table), frequency(table, options)
-    columns = residuals(p, observed, weight if repeats is None else weight / repeats)
-    collinearity = None
+    columns, collinearity, p = {}, None, None
     if optimum is not None and "leverage" not in left_out:
-        columns |= influence(fit, problem, optimum)
+        columns["leverage"], columns["cooks_distance"], p = influence(fit, problem, optimum)
         collinearity = None if "collinearity" in left_out else _collinearity(fit, optimum)
+    if p is None or fit.firth:  # Firth's predictions have an intercept of their own
+        p = predicted(fit, problem)
+    observed = shares(fit, fit.outcome.values(table))
+    weight, repeats = problem.encoder.weight(table), frequency(table, options)
+    columns = residuals(p, observed, weight if repeats is None else weight / repeats) | columns
     units = product(table, options.weights, options.trials)
     test = goodness_of_fit(fit, problem, p, observed, units)
     slopes = fit.n_parameters - (len(p) - 1) * fit.design.formula.intercept
@@ -112,12 +114,11 @@ def _left_out(fit: Fit) -> dict[str, str]:
 
 def _on_index(problem: Problem, columns: Mapping[str, Array]) -> pd.DataFrame:
     """Values for the rows used, placed among all the rows given."""
-    (given,) = problem.given.each(lambda table: table)
-    values = np.full(
-        (len(columns), len(given.positions if given.index is None else given.index)), np.nan
-    )
-    values[:, problem.preview.positions] = list(columns.values())
-    return pd.DataFrame(values.T, given.index, list(columns), copy=False)
+    used = problem.preview
+    values = np.full((len(columns), problem.census.n_given), np.nan)
+    for row, column in zip(values, columns.values(), strict=True):
+        row[used.positions if len(used) < len(row) else slice(None)] = column
+    return pd.DataFrame(values.T, used.index, list(columns), copy=False)
 
 
 def _collinearity(fit: Fit, optimum: Optimum) -> pd.DataFrame:
@@ -127,27 +128,29 @@ def _collinearity(fit: Fit, optimum: Optimum) -> pd.DataFrame:
     columns are all aliased is infinitely inflated.
     """
     design, vectors = fit.design, fit.family.vectors
-    terms = np.repeat([piece.term for piece in design.pieces], [p.width for p in design.pieces])
-    slopes = ~fit.aliased
-    slopes[: int(design.formula.intercept)] = False
-    root = optimum.coordinates.in_design(optimum.inverse_root)[np.tile(slopes, vectors)]
-    root = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
-    inverse_root, owners = (
-        solve_triangular(root, np.eye(len(root))),
-        np.tile(terms[slopes], vectors),
-    )
-    logs, df = np.full(len(design.terms), np.inf), np.zeros(len(design.terms), dtype=int)
-    for place, term in enumerate(design.terms):
-        if len(own := np.flatnonzero(owners == term)):
-            logs[place] = _log_volume(root[:, own]) + _log_volume(inverse_root[own].T)
-            df[place] = len(own)
+    places = {term: place for place, term in enumerate(design.terms)}
+    widths = [piece.width for piece in design.pieces]
+    terms = np.repeat([places.get(piece.term, -1) for piece in design.pieces], widths)
+    terms = np.tile(np.where(fit.aliased, -1, terms), vectors)
+    root, terms = optimum.coordinates.in_design(optimum.inverse_root)[terms >= 0], terms[terms >= 0]
+    root = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
+    inverse = lapack.dtrtri(root)[0].T if root.size else root
+    df = np.bincount(terms, minlength=len(places))
+    # For a term of one column, V₁₁ is 1 and the other determinant is a sum of squares.
+    logs = np.full(len(places), np.inf)
+    logs[terms] = np.log(np.einsum("ij,ij->j", inverse, inverse)) / 2
+    for place in np.flatnonzero(df > 1):
+        logs[place] = sum(_log_volume(side[:, terms == place]) for side in (root, inverse))
     with np.errstate(over="ignore"):
         columns = {"gvif": np.exp(2 * logs), "df": df, "adjusted": np.exp(logs / np.maximum(df, 1))}
-    return pd.DataFrame(columns, list(design.terms))
+    return pd.DataFrame(columns, pd.Index(design.terms))
+
+
+def _triangle(columns: Array) -> Array:
+    """The R of A = QR."""
+    return np.triu(lapack.dgeqrf(columns)[0][: columns.shape[1]]) if columns.size else np.eye(0)
 
 
 def _log_volume(columns: Array) -> float:
     """½·log det(AᵀA)."""
-    if columns.shape[1] == 1:
-        return math.log(np.vdot(columns, columns)) / 2
-    return float(np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return float(np.log(np.abs(_triangle(columns).diagonal())).sum())

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmlr.core.arrays import Array, Codes
+from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.patterns import number_patterns
 from glmlr.fitting.problem import Problem
@@ -40,21 +41,23 @@ def goodness_of_fit(
     if reason := _obstacle(fit):
         return reason
     free, width = len(p) - 1, int((~fit.aliased).sum())
-    with np.errstate(divide="ignore"):
-        others = np.delete(p, fit.outcome.reference, axis=0).sum(axis=0)
-        # Single precision keeps rounding from parting rows that are alike.
-        risk = np.log(others / p[fit.outcome.reference]).astype(np.float32)
-    patterns = _patterns(fit, problem, risk, units)
-    count = np.inf if patterns is None else int(patterns.max()) + 1
+    expected, observed = p * units, observed * units
+    # A row of trials is a group as it stands, so that the test also sees overdispersion.
+    grouped = fit.options.trials is not None and fit.options.weights is None
+    if grouped and len(units) > width and _ample(expected):
+        return _test("Pearson", expected, observed, len(units) - width)
+    risk = _risk(p, fit.outcome.reference)
+    patterns = _patterns(problem, risk, units)
+    count = len(units) if patterns is None else int(patterns.max()) + 1
     if count <= width:
         return "the model has a coefficient for each covariate pattern, so it fits them exactly"
-    if patterns is not None and _ample(_totals(patterns, p * units)):
-        return _test("Pearson", patterns, p * units, observed * units, (count - width) * free)
+    if patterns is not None and _ample(totals := _totals(patterns, expected)):
+        return _test("Pearson", totals, _totals(patterns, observed), (count - width) * free)
     groups = _risk_groups(risk, units)
-    df = min(int(groups.max()) - 1, count - width)
+    df = min(int(groups.max()) - 1, count - width) * free
     if count <= _RISK_GROUPS or df < 1 or min(fit.census.class_counts) < _RISK_GROUPS:
-        return "too few events or distinct risks for a χ² test to hold"
-    return _test("Hosmer–Lemeshow", groups, p * units, observed * units, df * free)
+        return "there are too few events or distinct risks for a χ² test to hold"
+    return _test("Hosmer–Lemeshow", _totals(groups, expected), _totals(groups, observed), df)
 
 
 def _obstacle(fit: Fit) -> str:
@@ -67,17 +70,22 @@ def _obstacle(fit: Fit) -> str:
     return ""
 
 
-def _patterns(fit: Fit, problem: Problem, risk: Array, units: Array) -> Codes | None:
-    """Each row's covariate pattern, or None if there are too many for the count to matter.
+def _risk(p: Array, reference: int) -> Array:
+    """The log-odds against the reference, in single precision so that like rows stay equal."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.log(np.delete(p, reference, axis=0).sum(axis=0) / p[reference]).astype(np.float32)
 
-    A row of trials is a group as it stands, so that the test also sees overdispersion.
-    """
-    options, table = fit.options, problem.preview
-    if options.trials is not None and options.weights is None and units.min() > 1:
-        return np.arange(len(table))
-    if len(np.unique(risk)) > max(units.sum() / 2, _RISK_GROUPS):
+
+def _patterns(problem: Problem, risk: Array, units: Array) -> Codes | None:
+    """Each row's pattern as the model sees it, or None if there are too many to matter."""
+    table, offset = problem.preview, problem.options.offset
+    if len(np.unique(risk)) > max(units.sum() / 2, len(problem.design.columns)):
         return None
-    found = number_patterns(table, [*fit.design.formula.variables, *filter(None, [options.offset])])
+    factors = problem.design.evaluate(table).values()
+    columns = [row for values in factors for row in np.atleast_2d(values)]
+    columns.append(np.zeros(len(table)) if offset is None else table.numbers(offset))
+    named = {str(place): column for place, column in enumerate(columns)}
+    found = number_patterns(Table.of(named), list(named))
     return np.arange(len(table)) if found is None else found[0]
 
 
@@ -97,10 +105,9 @@ def _totals(groups: Codes, values: Array) -> Array:
     return np.array([np.bincount(groups, row) for row in values])
 
 
-def _test(name: str, groups: Codes, expected: Array, observed: Array, df: float) -> GoodnessOfFit:
+def _test(name: str, expected: Array, observed: Array, df: int) -> GoodnessOfFit:
     from scipy.special import chdtrc
 
-    expected, observed = _totals(groups, expected), _totals(groups, observed)
     with np.errstate(divide="ignore", invalid="ignore"):  # a probability may underflow to 0
         statistic = float(np.nansum((observed - expected) ** 2 / expected))
-    return GoodnessOfFit(name, statistic, int(df), float(chdtrc(df, statistic)), expected.shape[1])
+    return GoodnessOfFit(name, statistic, df, float(chdtrc(df, statistic)), expected.shape[1])

@@ -6,7 +6,7 @@ groups of a number.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,7 @@ def _count(
     else:
         cells = codes.astype(np.intp) * classes + y
         counts = np.bincount(cells, units, size * classes).reshape(size, classes)
-    occupied = [(values[code], counts[code]) for code in np.flatnonzero(counts.any(axis=1))]
+    occupied = list(compress(zip(values, counts, strict=True), counts.sum(axis=1)))
     return occupied + [(end, np.zeros(classes)) for end in ends]
 
 

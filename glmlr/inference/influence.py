@@ -7,7 +7,6 @@ import numpy as np
 
 from glmlr.core.arrays import Array
 from glmlr.core.rows import Rows
-from glmlr.data.table import Table
 from glmlr.fitting.covariance import leverage
 from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.problem import Problem
@@ -17,18 +16,15 @@ from glmlr.inference.scorer import Scorer
 _FULL_LEVERAGE = 1e-10
 
 
-def fitted_and_observed(fit: Fit, problem: Problem) -> tuple[Array, Array]:
-    """Each class's probability, and its share of the row's outcome: classes × rows."""
+def predicted(fit: Fit, problem: Problem) -> Array:
+    """Each class's probability as `predict` gives it: classes × rows."""
     scorer, most = Scorer.of(fit), problem.encoder.layout.block_rows
-
-    def both(table: Table) -> tuple[Array, Array]:
-        return scorer.score(table).probabilities, _shares(fit, fit.outcome.values(table))
-
-    p, observed = zip(*problem.used.split(lambda table: table.split(most)).each(both), strict=True)
-    return np.hstack(p), np.hstack(observed)
+    tables = problem.used.split(lambda table: table.split(most))
+    return np.hstack(list(tables.each(lambda table: scorer.score(table).probabilities)))
 
 
-def _shares(fit: Fit, y: np.ndarray) -> Array:
+def shares(fit: Fit, y: np.ndarray) -> Array:
+    """Each class's share of each row's outcome: classes × rows."""
     if fit.multinomial:
         return (y == np.arange(len(fit.outcome.classes))[:, None]).astype(float)
     return np.array([1 - y, y], dtype=float)
@@ -54,26 +50,30 @@ def residuals(p: Array, observed: Array, weight: Array) -> dict[str, Array]:
     }
 
 
-def influence(fit: Fit, problem: Problem, optimum: Optimum) -> dict[str, Array]:
-    """With H a row's block of the hat matrix, r its score and z its working residual, leverage is
-    the trace of H, and Cook's distance is zᵀ(I − H)⁻¹H(I − H)⁻¹r over the count of coefficients.
+def influence(fit: Fit, problem: Problem, optimum: Optimum) -> tuple[Array, Array, Array]:
+    """Each row's leverage and Cook's distance, and the probabilities at the optimum.
+
+    With H a row's block of the hat matrix, r its score and z its working residual, leverage is
+    the trace of H, and Cook's distance is zᵀ(I − H)⁻¹H(I − H)⁻¹r per coefficient.
     """
     loss = optimum.loss_on(problem.rows)
     family, vectors = loss.family, loss.vectors(optimum.beta)
     hat_of, count = leverage(loss, optimum.inverse_root), max(optimum.inverse_root.shape[1], 1)
     against = family.coding - np.eye(family.classes)[:, [fit.outcome.reference]]
 
-    def both(rows: Rows) -> Array:
+    def measure(rows: Rows) -> tuple[Array, Array, Array]:
         log_odds = rows.log_odds(vectors)
         terms, p = family.loss(log_odds, rows), family.probabilities(log_odds, rows.excluded)
-        hat, working = hat_of(rows, terms), against.T @ _over(_shares(fit, rows.y), p)
+        hat, working = hat_of(rows, terms), against.T @ _over(shares(fit, rows.y), p)
         score = -terms.residuals / (1.0 if rows.frequency is None else rows.frequency)
         magnifier = _inverse(np.eye(family.vectors) - hat)
-        moved = np.einsum("nab,bn->an", magnifier @ hat @ magnifier, score)
-        return np.array([np.einsum("naa->n", hat), np.abs((working * moved).sum(axis=0)) / count])
+        moved = score
+        for matrices in (magnifier, hat, magnifier):
+            moved = np.einsum("nab,bn->an", matrices, moved)
+        return np.einsum("naa->n", hat), np.abs((working * moved).sum(axis=0)) / count, p
 
-    found = np.hstack(list(loss.rows.each(both)))
-    return {"leverage": found[0], "cooks_distance": found[1]}
+    hats, distances, p = map(np.hstack, zip(*loss.rows.each(measure), strict=True))
+    return hats, distances, p
 
 
 def _inverse(matrices: Array) -> Array:

@@ -15,7 +15,7 @@ from glmlr.inference.combinations import combine, critical_value, wald
 from glmlr.inference.odds import against_reference, ordered_index
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.shifts import PlainSlopes, Plan, Settings, Slope
-from glmlr.inference.variables import Variable, summaries
+from glmlr.inference.variables import Variable, summaries_of
 
 
 @single_threaded_blas()
@@ -58,8 +58,8 @@ def _effects(fit: Fit, problem: Problem) -> list[tuple[str, str, Means]]:
     """Each effect's variable, label and means, in the formula's order."""
     role = roles(fit.design)
     plain = [name for name in role if role[name].plain]
-    variables = summaries(fit) if len(plain) < len(role) else {}
-    plans = {name: _plan(role[name], variables[name]) for name in role if not role[name].plain}
+    variables = summaries_of(fit, {name: role[name] for name in role if not role[name].plain})
+    plans = {name: _plan(role[name], variable) for name, variable in variables.items()}
     together = [PlainSlopes([role[name] for name in plain])] if plain else []
     averages = average(fit, problem, [*plans.values(), *together])
     means = dict(zip(plans, averages, strict=False))

@@ -70,7 +70,7 @@ def odds_ratios(
     for prefix, values in found.items():
         ratios = as_ratios(values).reshape(-1, len(RATIO_COLUMNS)).T
         columns |= {prefix + name: row for name, row in zip(RATIO_COLUMNS, ratios, strict=True)}
-    keys = {
+    keys: dict[str, list[Any]] = {
         "class": [fit.outcome.classes[k] for k in compared for _ in moves],
         "variable": [labels.get(move.variable, move.variable) for move in moves] * len(compared),
         "comparison": [move.comparison for move in moves] * len(compared),
@@ -117,7 +117,7 @@ def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str |
         weights[places] = differences(fit, role[name], [moves[place] for place in places])
     # Which variable moves matters only to whether aliasing leaves its contrast estimable.
     batches = rows if fit.estimate.aliases is not None else {"": list(range(len(moves)))}
-    moving = weights.any(axis=1)
+    moving = np.count_nonzero(weights, axis=1)
     for name, places in batches.items():
         if places := [place for place in places if moving[place]]:
             table = combinations(fit, against_reference(fit, weights[places]), level, ci, [name])

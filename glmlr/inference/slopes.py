@@ -20,6 +20,8 @@ from glmlr.inference.variables import Variable
 _FIRST_STEP, _SHRINK = 1e-4, 10
 # Two slopes this close have settled, and extrapolating from them leaves an error near 1e-7.
 _SETTLED = 1e-3
+# Until more of the rows than this settle, the step may span whole waves and agree by chance.
+_BY_CHANCE = 0.1
 # A slope that has not settled by now is infinite, as that of √x is at 0.
 _MOST_SHRINKS = 40
 
@@ -56,6 +58,7 @@ def _one_sided(
     sizes = np.abs(coarse).max(axis=0)
     sizes = sizes[np.isfinite(sizes)]
     usual = np.median(sizes) if len(sizes) else 0.0  # what a slope near zero is judged against
+    trusted = False
     for _ in range(_MOST_SHRINKS):
         if not len(rows):
             break
@@ -63,6 +66,8 @@ def _one_sided(
         fine = quotient(rows)
         change = fine - coarse
         settled = np.abs(change).max(axis=0) <= _SETTLED * (np.abs(fine).max(axis=0) + usual)
+        trusted = trusted or settled.mean() > _BY_CHANCE
+        settled &= trusted
         slopes[:, rows] = np.where(settled, fine + change / (_SHRINK - 1), np.nan)
         pending = ~settled & (x[rows] + step[rows] / _SHRINK != x[rows])
         rows, coarse = rows[pending], fine[:, pending]

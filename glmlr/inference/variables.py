@@ -23,6 +23,9 @@ from glmlr.inference.roles import Role, roles
 
 # A value is shown to this many digits of the variable's spread.
 _DIGITS = 3
+# Beyond this a value is as good as infinite, since its square overflows.
+_LARGEST = 1e150
+_PURPOSE = "describing the variables"
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,21 @@ class Variable:
         """The distance between the outer stops."""
         return self.stops[-1] - self.stops[0]
 
-    def show(self, value: Any) -> str:
-        """A value as text, with the digits that the variable's spread makes worth reading."""
+    def show(self, value: Any, step: float | None = None) -> str:
+        """A value as text, with the digits that the variable's spread, or a step, calls for."""
         if self.categorical:
             return self.labels[self.levels.index(value)] if value in self.levels else str(value)
         if value and self.spread and not self.levels:
-            value = round(value, _DIGITS - math.floor(math.log10(min(self.spread, abs(value)))))
+            scale = min(self.spread, abs(value), 100 * (step or math.inf))
+            value = round(value, _DIGITS - math.floor(math.log10(scale)))
         return f"{value:.15g}"
 
     def check(self, given: Any) -> Level:
         """A user's value as one that the variable can take."""
-        if isinstance(given, str | Real | np.bool_):
+        if isinstance(given, str | np.bool_) or _is_finite(given):
             value = as_level(given)
             number = meaning(value)
-            if not self.categorical and not isinstance(number, str) and math.isfinite(number):
+            if not self.categorical and not isinstance(number, str):
                 return as_level(float(number))
             if self.categorical and (found := match([value], self.values)[0]) >= 0:
                 return self.values[found]
@@ -78,9 +82,19 @@ class Variable:
         )
 
 
+def _is_finite(value: Any) -> bool:
+    return -_LARGEST < value < _LARGEST if issubclass(type(value), Real) else False
+
+
 def summaries(fit: Fit) -> dict[str, Variable]:
     """Each original variable in the formula's order. A saved model keeps these."""
     return {name: Variable(name, **data) for name, data in _stored(fit)["variables"].items()}
+
+
+def summaries_of(fit: Fit, wanted: Mapping[str, Role]) -> dict[str, Variable]:
+    """Some of the `summaries`, without the work of the rest."""
+    found = fit.summaries or _summarize(fit.rows_for(_PURPOSE), wanted)
+    return {name: Variable(name, **found["variables"][name]) for name in wanted}
 
 
 def typical_offset(fit: Fit) -> float | None:
@@ -131,8 +145,11 @@ def grid(
 
 def table_of(fit: Fit, rows: Sequence[Mapping[str, Level]], base: Mapping[str, Level]) -> Table:
     """Rows that each depart from `base` in some of its variables."""
+    varied, first = set[str]().union(*rows), np.zeros(len(rows), dtype=np.intp)
     columns = {
         name: column_of(fit.design, name, [row.get(name, value) for row in rows])
+        if name in varied
+        else column_of(fit.design, name, [value])[first]
         for name, value in base.items()
     }
     return Table(columns, range(len(rows)))
@@ -140,13 +157,13 @@ def table_of(fit: Fit, rows: Sequence[Mapping[str, Level]], base: Mapping[str, L
 
 def _stored(fit: Fit) -> Mapping[str, Any]:
     if not fit.summaries:
-        cast(dict, fit.summaries).update(_summarize(fit.rows_for("describing the variables")))
+        cast(dict, fit.summaries).update(_summarize(fit.rows_for(_PURPOSE), roles(fit.design)))
     return fit.summaries
 
 
-def _summarize(problem: Problem) -> dict[str, Any]:
+def _summarize(problem: Problem, found: Mapping[str, Role]) -> dict[str, Any]:
     """Plain data, as JSON can hold it."""
-    design, options, found = problem.design, problem.options, roles(problem.design)
+    design, options = problem.design, problem.options
     numeric = [name for name in found if not design.is_categorical(name)]
     measures = _measure(problem, [*numeric, *filter(None, [options.offset])])
     groups = find_groups(problem, found)
@@ -181,7 +198,7 @@ def _reference(role: Role, levels: list[Level]) -> int:
     for piece in role.pieces:
         for name, coding in piece.contrasts.items():
             factor, zero = role.whole.factors[name], ~coding.any(axis=1)
-            own = factor.expression.variables == (role.variable,) and len(zero) == len(levels)
+            own = factor.expression.variables == (role.variable,) and len(coding) == len(levels)
             if own and zero.any():
                 return int(zero.argmax())
     return 0

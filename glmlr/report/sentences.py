@@ -25,6 +25,8 @@ _NAMED, _NOTED = 4, 30
 _SPOKEN_LEVELS = 8
 # Contrasts whose probabilities are found at a time, which bounds the memory of a wide model.
 _BATCH = 250
+# An estimate this small beside the width of its limits is a zero that rounding has blurred.
+_ROUNDING = 1e-9
 
 
 def explain(
@@ -139,7 +141,7 @@ def _caveats(fit: Fit) -> list[tuple[object, str]]:
         (
             fit.selection,
             "The terms were chosen by stepwise selection on these same rows, so the p-values are "
-            "optimistic, the limits too narrow and the effects likely overstated.",
+            "optimistic, the limits too narrow and the effects probably overstated.",
         ),
         (
             not fit.estimate.converged,
@@ -222,6 +224,8 @@ class _Speaker:
         if not estimate and math.isnan(low):
             cause = "was not selected, so it leaves" if self.fit.shrunken else "leaves"
             return f"{opening} {cause} the odds of {event} unchanged in this model."
+        if abs(estimate) < _ROUNDING * (effect.log_ratio[2] - effect.log_ratio[1]) < math.inf:
+            estimate = 0.0
         size = numbers.number(abs(estimate))
         change = f"adds {size} to" if estimate >= 0 else f"subtracts {size} from"
         return (
@@ -231,6 +235,12 @@ class _Speaker:
         )
 
     @cached_property
+    def adjusted(self) -> dict[str, None]:
+        """The variables that effects are adjusted for: all but those that aliasing removed."""
+        aliased, found = self.fit.aliased, roles(self.fit.design)
+        return dict.fromkeys(name for name in found if not aliased[found[name].columns].all())
+
+    @cached_property
     def obstacle(self) -> str:
         found = self.fit.estimate
         causes = {"separation": found.separation, "aliased columns": found.aliases}
@@ -238,10 +248,12 @@ class _Speaker:
 
     def opening(self, move: Contrast) -> str:
         """The conditions and the change: "Holding age fixed, smoke = 1 rather than 0"."""
-        count = len(self.variables) - 1 - len(move.at)
+        count = len(self.adjusted) - sum(
+            name in self.adjusted for name in (move.variable, *move.at)
+        )
         held = f"the other {count:,} variables"
         if count <= _NAMED:
-            held = _joined([self.name(name) for name in _others(self.variables, move)])
+            held = _joined([self.name(name) for name in _others(self.adjusted, move)])
         conditions = [f"at {_joined(move.where)}"] * bool(move.where)
         conditions += [f"holding {held} fixed"] * bool(count)
         text = ", ".join(conditions) or "with no adjustment"
@@ -264,16 +276,17 @@ class _Speaker:
             return ""
         subject = "probability"
         if self.fit.multinomial:
-            subject += f" of {self.fit.outcome.classes[effect.outcome]}"
+            outcome = self.fit.outcome
+            subject += f" of {self.name(outcome.name)} = {outcome.classes[effect.outcome]}"
         start, end = numbers.percents(before, after)
         text = f"the {subject} " + (
             f"stays at about {start}" if start == end else f"goes from {start} to {end}"
         )
-        if move.kind in ("unit", "doubling"):
-            show = self.variables[move.variable].show
-            text += (
-                f" as {self.name(move.variable)} goes from {show(move.start)} to {show(move.end)}"
+        if move.kind in ("unit", "doubling") and start != end:
+            ends = (
+                self.variables[move.variable].show(x, move.step) for x in (move.start, move.end)
             )
+            text += f" as {self.name(move.variable)} goes from {' to '.join(ends)}"
         if len(self.base) > _NAMED + 1:
             settings = [*move.where, "the baseline otherwise"] if move.where else ["the baseline"]
         else:
@@ -297,8 +310,8 @@ def _not_selected(fit: Fit) -> list[str]:
     """The variables whose every coefficient the penalty set to zero."""
     if not fit.shrunken:
         return []
-    used = fit.estimate.theta.any(axis=0)
-    return [name for name, role in roles(fit.design).items() if not used[role.columns].any()]
+    theta = fit.estimate.theta
+    return [name for name, role in roles(fit.design).items() if not theta[:, role.columns].any()]
 
 
 def _probabilities(fit: Fit, moves: Sequence[Contrast], base: Mapping[str, Level]) -> list[Array]:

@@ -1,0 +1,103 @@
+"""The wording of effects, and of the numbers in them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glmlr
+from glmlr.report import numbers
+from glmlr.report.sentences import event_phrase, paragraphs
+
+pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
+
+PLAIN = "low ~ age + smoke + C(race)"
+
+
+def test_three_scales_at_a_stated_baseline(births):
+    assert (
+        "Holding age and race fixed, smoke = 1 rather than 0 adds 1.10 to the log-odds of "
+        "low = 1. That multiplies the odds by 3.01 (95% CI 1.45 to 6.23). At age = 23 and "
+        "race = 1, the probability goes from 14% to 33%."
+    ) in glmlr.fit(PLAIN, births).explain().split("\n\n")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "phrases"),
+    [
+        (
+            "low ~ age * smoke + C(race)",
+            {},
+            ["At age = 23, holding race fixed, smoke = 1", "by 3.01", "At smoke = 1, holding"],
+        ),
+        ("low ~ np.log(lwt)", {}, ["With no adjustment, each doubling of lwt", "121 to 242"]),
+        ("low ~ cr(age, df=3)", {}, ["raising age from 19 to 23", "raising age from 23 to 26"]),
+        ("low ~ I(age > 25)", {}, ["age > 25 rather than ≤ 25"]),
+        ("I(lwt < 110) ~ age", {}, ["log-odds of lwt < 110."]),
+        ("low ~ smoke", {"offset": "ftv"}, ["At ftv = 0, the probability"]),
+        ("low ~ lwt + I(age > 35)", {}, ["without limit", "tends to 0", "Firth()"]),
+        ("low ~ lwt + I(age > 35)", {"penalty": glmlr.Firth()}, ["Firth's", "FLIC"]),
+        ("low ~ ht + ftv", {"penalty": glmlr.Lasso(0.04)}, ["shrunken", "Not selected: ftv."]),
+        ("ptl ~ smoke", {"trials": "age"}, ["an event (ptl out of age)", "a single trial"]),
+        (
+            "race ~ smoke",
+            {"family": "multinomial"},
+            ["race = 3 against 1", "probability of race = 3 goes from 48% to 16%"],
+        ),
+        ("low ~ 1", {}, ["no effects to explain"]),
+    ],
+)
+def test_each_kind_of_model_is_worded(births, formula, options, phrases):
+    text = glmlr.fit(formula, births, **options).explain()
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert not any(word in text for word in ("likely", "nan", "inf ", "  "))
+
+
+def test_probabilities_are_the_models_predictions(births):
+    model = glmlr.fit(PLAIN, births, penalty=glmlr.Firth(), offset="ftv")
+    at = {"age": 30, "race": 2, "ftv": 1}
+    before, after = model.predict(pd.DataFrame({"smoke": [0, 1], **at}))
+    assert f"from {before:.0%} to {after:.0%}." in model.explain(at=at)
+
+
+def test_stepwise_is_called_optimistic(births):
+    assert "p-values are optimistic" in glmlr.stepwise(PLAIN, births).explain()
+
+
+def test_an_aliased_variable_is_not_said_to_be_held(births):
+    text = glmlr.fit("low ~ age + copy + smoke", births.assign(copy=births["age"])).explain()
+    assert "Holding age fixed, smoke = 1" in text
+    assert "these data cannot determine" in text
+
+
+def test_many_variables_and_levels_stay_short():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(5000, 40))).add_prefix("x")
+    data = data.assign(y=rng.random(5000) < 0.4, town=rng.integers(100, size=5000))
+    found = paragraphs(glmlr.fit("y ~ . - town + C(town)", data)._fit)
+    assert found["x0"][0].startswith("Holding the other 40 variables fixed, each increase of 1")
+    assert len(found["town"]) == 3
+    assert max(len(text) for texts in found.values() for text in texts) < 300
+
+
+def test_labels_rename_every_mention(births):
+    fit = glmlr.fit("low ~ age * smoke", births)._fit
+    labels = {"low": "Small baby", "age": "Years", "smoke": "Tobacco"}
+    text = " ".join(text for own in paragraphs(fit, labels=labels).values() for text in own)
+    assert not any(name in text for name in labels)
+    assert (event_phrase(fit), event_phrase(fit, labels)) == ("low = 1", "Small baby = 1")
+
+
+def test_the_table_prints_rounded_and_keeps_exact_values(births):
+    model = glmlr.fit("low ~ grams + smoke", births.assign(grams=births["lwt"] * 453.6))
+    table = model.odds_ratios()
+    assert table["estimate"].iloc[0] == np.exp(model.coef["grams"])
+    for shown in (repr(table), table._repr_html_()):
+        assert "0.99997" in shown and "1.97" in shown and "1.967" not in shown
+    assert "1.967" in table.round(3).to_string()
+
+
+@pytest.mark.parametrize("value", [1 + 1e-9, 1 - 4e-3, 1.0049, 1e-300, 1e300, 0.00499, 99.999])
+def test_a_ratio_never_reads_as_one_or_zero(value):
+    shown = float(numbers.ratio(value))
+    assert shown not in (0, 1)
+    assert shown == pytest.approx(value, rel=0.05)
