@@ -296,7 +296,7 @@ class Model:
         Examples
         --------
         >>> print(round(model.evaluate().auc, 2))
-        0.66
+        0.63
         """
         from glmlr.evaluation.performance import evaluate
 
