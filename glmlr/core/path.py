@@ -37,8 +37,16 @@ _ROUGH, _LOWEST_WAYPOINT = Precision(share=1e-4, rough=True), 1e-6
 
 def null_fit(penalized: Penalized) -> Solved:
     """The fit at an infinite λ."""
-    zeros = np.zeros((1, penalized.loss.family.vectors, len(penalized.l1)))
-    return solve_within(penalized, np.ones(1), zeros, penalized.unpenalized, Precision())
+    family, intercept = penalized.loss.family, penalized.unpenalized
+    totals, offsets = penalized.loss.rows.sum(
+        lambda rows: (family.totals(rows.y, rows.weight), rows.offset is not None)
+    )
+    logs = np.log(totals / totals[0])
+    betas = np.outer(np.dot(logs, family.coding), intercept)[None]
+    if offsets and intercept.any():
+        return solve_within(penalized, np.ones(1), betas, intercept, Precision())
+    losses, gradients, _ = penalized.losses(betas)
+    return Solved(betas, gradients, intercept, None, True, tuple(losses))
 
 
 def default_lams(penalized: Penalized, wide: bool) -> Array:

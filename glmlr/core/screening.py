@@ -21,6 +21,8 @@ _NEAR = 0.95
 # The objective hardly feels a rare or nearly separated level, so a small decrement is not enough:
 # the last step must also move no row's log-odds by this much. One as small as the second cannot.
 _MOVING, _STILL = 0.01, 1e-5
+# While rows move, the precision is raised by the first factor, until a gradient's rounding shows.
+_FINER, _FINEST = 1e-4, 1e-26
 
 
 @dataclass(frozen=True)
@@ -106,19 +108,22 @@ def solve_within(
 
 
 def _settle(stretch: Stretch, start: Array, stop: Precision, hessian: Array | None) -> Solution:
-    """Minimise, and go on to full precision if some row is still on the move."""
+    """Minimise, and go on more finely for as long as some row is still on the move."""
     solution = minimize(stretch, start, stretch.rule, stop, hessian)
     if stop.rough or not solution.converged or not _moving(stretch, solution.step.direction):
         return solution
-    if stop.share > Precision.share:
-        return _settle(stretch, solution.beta, Precision(stop.max_iter), None)
-    return replace(solution, converged=False)
+    if stop.share < _FINEST:
+        return replace(solution, converged=False)
+    finer = _settle(stretch, solution.beta, replace(stop, share=stop.share * _FINER), None)
+    return replace(finer, history=solution.history + finer.history)
 
 
 def _moving(stretch: Stretch, direction: Array) -> bool:
     """Asked of the smallest λ, whose penalty holds the least."""
     loss, step = stretch.penalized.loss, direction.reshape(stretch.shape)[-1]
+    if np.abs(step).max() <= _STILL:
+        return False
     family, vectors = loss.family, loss.vectors(step)
-    return np.abs(step).max() > _STILL and 0 < loss.rows.sum(
-        lambda rows: int(behind(family.scores(rows.x.times(vectors)), _MOVING).any())
+    return bool(
+        loss.rows.sum(lambda rows: behind(family.scores(rows.x.times(vectors)), _MOVING).any())
     )

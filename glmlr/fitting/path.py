@@ -16,7 +16,7 @@ from glmlr.fitting.problem import Problem
 from glmlr.fitting.shrinkage import candidates, identified, penalty_of, scale
 
 # This keeps every optimality condition within 2e-6 of the largest λ, with room to spare.
-_PATH_PRECISION = Precision(share=1e-11)
+_PATH_PRECISION = Precision(share=3e-12)
 
 
 @dataclass(frozen=True, eq=False)

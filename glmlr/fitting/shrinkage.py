@@ -78,16 +78,16 @@ def scale(problem: Problem, rows: Parts[Rows] | None = None) -> Scaled:
 def identified(problem: Problem, thetas: Array) -> Array:
     """Settle the shifts, common to all the classes' vectors, that the objective leaves open.
 
-    Intercepts sum to zero. Under the lasso a column may shift anywhere between its two middle
-    coefficients, and is put midway, as glmnet puts it.
+    Intercepts sum to zero. So does each column under ridge, though a weak one holds it loosely.
+    Under the lasso a column may shift anywhere between its two middle coefficients, and is put
+    midway, as glmnet puts it.
     """
     if problem.family.vectors == 1:
         return thetas
-    shifts = np.zeros_like(thetas[..., :1, :])
-    if penalty_of(problem).alpha == 1:
-        shifts = np.median(thetas, axis=-2, keepdims=True)
+    alpha, means = penalty_of(problem).alpha, thetas.mean(axis=-2, keepdims=True)
+    shifts = np.median(thetas, axis=-2, keepdims=True) if alpha == 1 else means * (alpha == 0)
     if problem.design.formula.intercept:
-        shifts[..., 0] = thetas[..., 0].mean(axis=-1, keepdims=True)
+        shifts[..., 0] = means[..., 0]
     return thetas - shifts
 
 
