@@ -105,10 +105,10 @@ def fit(
         missing=missing,
         namespace=namespace,
     )
-    return _announced(solve(pose(formula, data, options)))
+    return announced(solve(pose(formula, data, options)))
 
 
-def _announced(fitted: Fit) -> Model:
+def announced(fitted: Fit) -> Model:
     for notice in notices(fitted):
         warn(str(notice), type(notice))
     return Model(fitted)
@@ -148,7 +148,7 @@ def stepwise(formula: str, data: Any, criterion: str = "aic", **options: Any) ->
     """
     from glmlr.fitting.stepwise import select_terms
 
-    return _announced(select_terms(pose(formula, data, Options(**options)), criterion))
+    return announced(select_terms(pose(formula, data, Options(**options)), criterion))
 
 
 def compare(*models: Model) -> pd.DataFrame:

@@ -1,21 +1,25 @@
 """glmlr as a scikit-learn classifier."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from glmlr import api
+from glmlr.api import announced
 from glmlr.core.arrays import Array
 from glmlr.core.parts import LocalParts
-from glmlr.data.columns import as_level
+from glmlr.data.columns import Column, Labels, as_level
 from glmlr.data.sources import read
 from glmlr.data.table import Table
-from glmlr.errors import InputError, listing
-from glmlr.fitting.options import Firth, Ridge, Shrinkage
+from glmlr.errors import InputError
+from glmlr.fitting.estimate import solve
+from glmlr.fitting.options import Firth, Options, Ridge, Shrinkage
 from glmlr.fitting.outcome import same_class
+from glmlr.fitting.problem import prepare
 from glmlr.fitting.sample import gaps
+from glmlr.formula.parse import Formula, parse
 from glmlr.formula.tokens import tokens_of
 from glmlr.inference.scorer import Scores
 
@@ -82,26 +86,23 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Whole weights act as repeated rows, and fractional ones as sampling weights."""
-        frame = self._frame(X, y=y, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(frame, y)
+        X, y = self._validated(X, y)
         penalty = _DEFAULT_PENALTY if self.penalty == "default" else self.penalty
         options: dict[str, Any] = {"penalty": penalty}
+        added: dict[str, Column] = {}
         weight = None
         if sample_weight is not None:
-            weight = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
+            weight = _check_sample_weight(sample_weight, y, copy=True, ensure_non_negative=True)
             whole = (weight == np.rint(weight)).all()
-            frame[_WEIGHT], options["weights" if whole else "sampling_weights"] = weight, _WEIGHT
+            added[_WEIGHT], options["weights" if whole else "sampling_weights"] = weight, _WEIGHT
         classes, labels = _classes(y, weight)
-        if len(classes) == 2:
-            options["event"] = labels.categories[1]
-        else:
-            options["family"] = "multinomial"
-        outcome, formula = _with_outcome(self.formula, frame.columns)
-        frame[outcome] = labels
-        model = api.fit(formula, frame, **options)
-        _refuse_missing(model._fit.census.missing)
-        self.model_, self.classes_ = model, classes
+        options |= {"event": labels.levels[1]} if len(classes) == 2 else {"family": "multinomial"}
+        formula = _parsed(self.formula, self._names())
+        added[formula.outcome.variables[0]] = labels
+        table = self._table(X, formula.variables)
+        table = replace(table, stored={**table.stored, **added})
+        self.model_ = announced(solve(prepare(formula, table, Options(**options))))
+        self.classes_ = classes
         return self
 
     @property
@@ -143,28 +144,37 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         """Classes × rows."""
         check_is_fitted(self)
         scorer = self.model_._scorer
-        table = Table.from_frame(self._frame(X, reset=False), scorer.needs)
-        _refuse_missing(gaps(table, scorer.needs))
+        table = self._table(self._validated(X, reset=False), scorer.needs)
         parts = LocalParts(table.split(scorer.layout.block_rows))
         return np.hstack(list(parts.each(lambda part: measure(scorer.score(part)))))
 
-    def _frame(self, X: Any, **checks: Any) -> pd.DataFrame:
-        """X under the names of the columns fitted. Only a formula can make use of text."""
-        if self.formula is not None and hasattr(X, "columns"):
-            frame = read(X, [], everything=True)
-            validate_data(self, frame, skip_check_array=True, **checks)
-        else:
-            checked = validate_data(self, X, dtype=[np.float64, np.float32], **checks)
-            frame = pd.DataFrame(_by_column(checked[0] if "y" in checks else checked).T, copy=False)
+    def _validated(self, X: Any, y: Any = "no_validation", reset: bool = True) -> Any:
+        """X (with y, if given) as an array of numbers, unless it is a table under a formula."""
+        if self.formula is None or not hasattr(X, "columns"):
+            return validate_data(self, X, y, reset=reset, dtype=[np.float64, np.float32])
+        frame = read(X, [], everything=True)
+        validate_data(self, frame, y, reset=reset, skip_check_array=True)
+        if not reset:
+            return frame
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_consistent_length(frame, y)
+        return frame, y
+
+    def _names(self) -> list[str]:
         numbered = (f"x{place}" for place in range(self.n_features_in_))
-        return frame.set_axis(list(getattr(self, "feature_names_in_", numbered)), axis="columns")
+        return list(getattr(self, "feature_names_in_", numbered))
 
-
-def _refuse_missing(columns: Collection[str]) -> None:
-    if columns:
-        raise InputError(
-            f"X has missing values in {listing(columns)}. Fill them in, as a SimpleImputer does."
-        )
+    def _table(self, X: Array | pd.DataFrame, wanted: Sequence[str]) -> Table:
+        if isinstance(X, np.ndarray):
+            columns = dict(zip(self._names(), _by_column(X), strict=True))
+            return Table({name: columns[name] for name in wanted}, range(len(X)))
+        table = Table.from_frame(X.set_axis(self._names(), axis="columns"), wanted)
+        for name, gap in gaps(table, wanted).items():
+            raise InputError(
+                f"column {name!r} is missing in {table.describe_rows(gap)}. Fill those values "
+                "in, as a SimpleImputer does."
+            )
+        return table
 
 
 def _by_column(X: Array) -> Array:
@@ -181,13 +191,13 @@ def _by_column(X: Array) -> Array:
     return columns
 
 
-def _with_outcome(formula: str | None, columns: pd.Index) -> tuple[str, str]:
-    """The name that y takes, and the whole formula."""
+def _parsed(formula: str | None, columns: list[str]) -> Formula:
+    """The formula, with y on its left under the name given or one that is free."""
     formula = "." if formula is None else formula
     tokens = tokens_of(formula)
     words = [token.text for token in tokens]
     if words[1:2] == ["~"] and tokens[0].kind == "name":
-        return words[0].strip("`"), formula
+        return parse(formula, [*columns, words[0].strip("`")])
     depths = np.cumsum([(word in ("(", "[")) - (word in (")", "]")) for word in words])
     if any(word == "~" and not depth for word, depth in zip(words[1:], depths[1:], strict=True)):
         raise InputError(
@@ -196,10 +206,10 @@ def _with_outcome(formula: str | None, columns: pd.Index) -> tuple[str, str]:
     name = "y"
     while name in columns:
         name += "_"
-    return name, f"{name} ~ {formula.strip().removeprefix('~').strip()}"
+    return parse(f"{name} ~ {formula.strip().removeprefix('~').strip()}", [*columns, name])
 
 
-def _classes(y: np.ndarray, weight: Array | None) -> tuple[np.ndarray, pd.Categorical]:
+def _classes(y: np.ndarray, weight: Array | None) -> tuple[np.ndarray, Labels]:
     """The labels that have weight, and y as a column in which no two of them are merged."""
     codes, labels = pd.factorize(y)
     check_classification_targets(labels)
@@ -214,4 +224,4 @@ def _classes(y: np.ndarray, weight: Array | None) -> tuple[np.ndarray, pd.Catego
         levels = [repr(level) for level in levels]
     # A row of a class with no weight is not fitted, so any class will do for it.
     places = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
-    return classes, pd.Categorical.from_codes(places.take(codes), levels)
+    return classes, Labels(places.take(codes), tuple(levels), declared=True)

@@ -133,9 +133,9 @@ def test_bad_input_is_named():
         LogisticClassifier("I(bwt < 2500) ~ age").fit(BIRTHS, y)
     with pytest.raises(InputError, match="penalty must be"):
         LogisticClassifier(TERMS, "l2").fit(BIRTHS, y)
-    with pytest.raises(InputError, match="missing values in 'age'"):
+    with pytest.raises(InputError, match="'age' is missing in row 7"):
         LogisticClassifier(TERMS).fit(gappy, y)
-    with pytest.raises(InputError, match="missing values in 'age'"):
+    with pytest.raises(InputError, match="'age' is missing in row 7"):
         LogisticClassifier(TERMS).fit(BIRTHS, y).predict(gappy)
 
 
