@@ -12,7 +12,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
 from glmlr.inference.averages import Means, average
 from glmlr.inference.combinations import combine, critical_value, wald
-from glmlr.inference.odds import against_reference, ordered_index
+from glmlr.inference.odds import against_reference, ordered_index, removed_variables
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.shifts import PlainSlopes, Plan, Settings, Slope
 from glmlr.inference.variables import Variable, summaries_of
@@ -27,8 +27,10 @@ def marginal_effects(fit: Fit, level: float = 0.95) -> pd.DataFrame:
         effects = _effects(fit, fit.rows_for("marginal_effects()"))
     shown = fit.outcome.classes if fit.multinomial else fit.outcome.classes[1:]
     estimate, std_error = np.full((2, len(shown), len(effects)), np.nan)
+    removed = removed_variables(fit)
     for place, (variable, label, means) in enumerate(effects):
-        estimate[:, place], std_error[:, place] = _estimate(fit, variable, label, means)
+        if variable not in removed:
+            estimate[:, place], std_error[:, place] = _estimate(fit, variable, label, means)
     labels = [label for _, label, _ in effects]
     index = pd.Index(labels)
     if fit.multinomial:

@@ -91,6 +91,13 @@ def compared_classes(fit: Fit) -> list[int]:
     return [k for k in range(len(fit.outcome.classes)) if k != fit.outcome.reference]
 
 
+def removed_variables(fit: Fit) -> set[str]:
+    """The variables that aliasing left no column of."""
+    aliased = fit.aliased
+    found = roles(fit.design) if aliased.any() else {}
+    return {name for name, role in found.items() if aliased[role.columns].all()}
+
+
 def against_reference(fit: Fit, weights: Array) -> Array:
     """Contrasts of design columns as contrasts of θₖ − θ_reference, for each class k in turn."""
     if not fit.multinomial:
@@ -122,6 +129,8 @@ def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str |
         if places := [place for place in places if moving[place]]:
             table = combinations(fit, against_reference(fit, weights[places]), level, ci, [name])
             found[:, places] = table.to_numpy()[:, _PLACES].reshape(len(found), len(places), -1)
+    for name in removed_variables(fit).intersection(rows):
+        found[:, rows[name]] = np.nan
     return found
 
 

@@ -162,6 +162,12 @@ def test_separated_and_aliased_ratios_are_not_finite(births):
     assert table["estimate"].isna().tolist() == [False, False, False, True]
 
 
+def test_a_constant_term_has_no_effect_to_give(births):
+    model = glmlr.fit("low ~ np.where(age > 100, 1, 0)", births)
+    assert model.odds_ratios()["estimate"].isna().all()
+    assert model.marginal_effects()["estimate"].isna().all()
+
+
 def test_a_tiny_variable_gets_a_unit_within_its_range(births):
     table = glmlr.fit("low ~ x", births.assign(x=births["lwt"] * 1e-9)).odds_ratios()
     expected = glmlr.fit("low ~ lwt", births).odds_ratios(per={"lwt": 10})
