@@ -7,24 +7,32 @@ would crawl without the exact difference, so that is computed among those loose 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from glmlr.core.arrays import Array, to_dense
-from glmlr.core.block import Gram
-from glmlr.core.cholesky import cholesky
+from glmlr.core.block import Block, Gram
+from glmlr.core.cholesky import Cholesky, cholesky
 from glmlr.core.objective import LogLoss, Point, project
 from glmlr.core.rows import Rows
 
 # Below this pivot the determinant is rounding. The true objective is vast there.
-_SINGULAR = 1e-13
+_SINGULAR = 1e-14
+# Below this one it has lost six digits, and is worked out again on uncorrelated columns.
+_BLURRED = 1e-6
+# Smaller weights are taken as zero, because products that underflow are very slow.
+_LEAST_WEIGHT = 1e-100
 # A row is loose if the variance of its log-odds tops this; others slow Newton by under a quarter.
 _LOOSE = 0.5
 # Rows with less leverage hardly bend the penalty, and leaving them out bounds the work.
 _LEAST_LEVERAGE = 1e-4
 # Pairs of loose rows are formed up to this many rows (200 MB).
 _MOST_PAIRED = 5_000
+
+# A point and, with a Hessian, the information of the augmented rows.
+Evaluation: TypeAlias = tuple[Point, Array | None]
 
 
 @dataclass(frozen=True)
@@ -34,14 +42,14 @@ class FirthLoss:
     def at(self, beta: Array, hessian: bool = False) -> Point:
         return self.evaluate(beta, hessian)[0]
 
-    def evaluate(self, beta: Array, hessian: bool) -> tuple[Point, Array | None]:
-        """The point and, with a Hessian, the information of the augmented rows."""
+    def evaluate(self, beta: Array, hessian: bool) -> Evaluation:
         loss, family, vectors = self.loss, self.loss.family, self.loss.vectors(beta)
 
         def fitted(rows: Rows) -> tuple[Rows, float, Array, Array, Array]:
             log_odds = rows.log_odds(vectors)
             terms = family.loss(log_odds, rows)
             [curvature] = terms.curvatures()
+            curvature[curvature < _LEAST_WEIGHT] = 0.0
             return rows, terms.value, terms.residuals, curvature, np.tanh(log_odds[0] / 2)
 
         parts = loss.rows.map(fitted)
@@ -50,6 +58,8 @@ class FirthLoss:
         factor = cholesky(information)
         if factor.least_pivot < _SINGULAR:
             return Point(beta, math.inf, np.zeros(len(beta)), np.eye(len(beta))), None
+        if factor.least_pivot < _BLURRED:
+            return self._uncorrelated(beta, hessian, factor)
         root = factor.inverse_root()
         block_root = loss.basis @ root
         covariance = block_root @ block_root.T
@@ -76,6 +86,18 @@ class FirthLoss:
             x, curvature, tilt = map(np.hstack, zip(*pieces, strict=True))
             exact = augmented - _excess(x * tilt, root.T @ x * np.sqrt(curvature))
         return Point(beta, value, loss.gather(gradient), exact), augmented
+
+    def _uncorrelated(self, beta: Array, hessian: bool, factor: Cholesky) -> Evaluation:
+        """The same by way of Lᵀβ, whose information is nearly the identity if I is nearly LLᵀ."""
+        lower, axes = factor.lower, self.loss.vectors(factor.inverse_root().T)
+        parts = self.loss.rows.map(lambda rows: replace(rows, x=Block(rows.x.times(axes))))
+        rotated = FirthLoss(LogLoss(parts, self.loss.family, np.eye(len(beta))))
+        point, augmented = rotated.evaluate(beta @ lower, hessian)
+        exact, augmented = (
+            m if m is None else lower @ m @ lower.T for m in (point.hessian, augmented)
+        )
+        value = point.value - float(np.log(lower.diagonal()).sum())
+        return Point(beta, value, lower @ point.gradient, exact), augmented
 
 
 def _excess(u: Array, z: Array) -> Array:

@@ -6,6 +6,7 @@ separation, or with few rows, the boundary can swing from one set to another at 
 neither the estimate nor a profile can be trusted to a single start.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,8 +22,8 @@ from glmlr.core.rows import Rows
 # Starts lie in random directions, this many standard errors away. On separated data, each found
 # a lower minimum about a third of the time that there was one, as did cleverer starts.
 _DISTANCES = (6.0, 3.0, 12.0)
-# Pairs of opposite starts: the most for a small model, and fewer as each one costs more.
-_MOST_PAIRS, _LEAST_PAIRS, _PAIRS_BY_COLUMNS = 15, 3, 100
+# Pairs of opposite starts, between these counts, share a budget of columns × thousands of rows.
+_LEAST_PAIRS, _MOST_PAIRS, _BUDGET = 3, 15, 100
 # Enough to tell hills apart. The winner is then fitted in full.
 _ROUGH = Stopping(max_iter=40, tolerance=1e-5, exact=False)
 # A minimum is another one if it is lower by more than rounding could make it.
@@ -41,7 +42,10 @@ def minimize_globally(
 ) -> Solution:
     """As `minimize`, moving on to a lower local minimum for as long as one is found."""
     solution = minimize(objective, start, restriction.rule, stop, hessian)
-    while solution.converged:
+    if math.isinf(solution.point.value):  # a start so far out that no row has any weight
+        plain = restriction.moves @ (restriction.constraints @ start)
+        solution = minimize(objective, plain, restriction.rule, stop)
+    while solution.converged and math.isfinite(solution.point.value):
         lower = lower_start(objective, restriction, solution.beta, solution.point.value)
         if lower is None:
             break
@@ -61,7 +65,8 @@ def lower_start(
     root = restriction.free @ cholesky(restriction.within(information)).inverse_root()
     if not _can_swing(objective.loss, beta, root):
         return None
-    pairs = np.clip(_PAIRS_BY_COLUMNS // len(beta), _LEAST_PAIRS, _MOST_PAIRS)
+    cost = len(beta) * math.ceil(objective.loss.rows.sum(len) / 1000)
+    pairs = min(max(_BUDGET // cost, _LEAST_PAIRS), _MOST_PAIRS)
     pairs = pairs if root.shape[1] > 1 else len(_DISTANCES)  # a line has only two directions
     directions = np.random.default_rng(0).normal(size=(pairs, root.shape[1]))
     directions *= (np.resize(_DISTANCES, pairs) / np.linalg.norm(directions, axis=1))[:, None]

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from glmlr.core.arrays import Array
-from glmlr.core.modes import lower_start
+from glmlr.core.modes import lower_start, minimize_globally
 from glmlr.core.newton import Step, Stopping, minimize
 from glmlr.core.objective import Objective, Point
 from glmlr.core.restriction import Restriction
@@ -24,6 +24,8 @@ _NEARLY_QUADRATIC, _ACCURACY = 0.2, 5e-6
 # unchecked step.
 _SETTLED = 1e-8
 _PRECISE, _ONE_STEP = Stopping(tolerance=_SETTLED), Stopping(tolerance=math.inf, exact=False)
+# Rounding can stop a fit short of that. It has failed if it stops further out than this.
+_UNFINISHED = 1e-5
 # A first move is at most this long, and each later one may be twice the last.
 _FIRST_REACH = 4.0
 # Enough to double out to 1e15 standard errors, and then halve back to rounding.
@@ -67,11 +69,17 @@ class Profile:
         centre = Slice(t, beta, self.least, 0.0, tangent, hessian)
         if quick := self._around_quadratic(centre, quantile):
             return quick
-        root = math.copysign(self.root(self.best(self.fit(centre.toward(0.0)))), t)
-        return [root, self.limit(centre, -quantile), self.limit(centre, quantile)]
+        limits = [self.limit(centre, -quantile), self.limit(centre, quantile)]
+        return [math.copysign(self.null_root(centre.toward(0.0)), t), *limits]
 
-    def root(self, fit: Slice) -> float:
-        return math.sqrt(2 * max(fit.value - self.least, 0.0))
+    def null_root(self, start: Array) -> float:
+        """The root at t = 0, from a start there. NaN if the fit fails."""
+        found = minimize_globally(self.objective, start, self.restriction, _PRECISE)
+        value = found.point.value - found.step.decrement / 2
+        return self.root(value) if found.step.decrement < _UNFINISHED else math.nan
+
+    def root(self, value: float) -> float:
+        return math.sqrt(2 * max(value - self.least, 0.0))
 
     def _place(self, beta: Array) -> float:
         return float(self.restriction.constraints[0] @ beta)
@@ -105,10 +113,10 @@ class Profile:
         side, quantile = math.copysign(1.0, reach), abs(reach)
         inside, outside, longest = None, side * math.inf, _FIRST_REACH * fit.scale
         for _ in range(_MAX_FITS):
-            root = self.root(fit)
+            root = self.root(fit.value)
             gap, rising = quantile - root, fit.slope * side > 0
             move = gap * root / fit.slope if rising and root else side * gap * fit.scale
-            if gap**2 < _SETTLED:
+            if gap**2 < _SETTLED and fit.decrement < _UNFINISHED:
                 if (better := self.best(fit)) is fit:
                     return fit.t + move
                 fit, outside = better, side * math.inf
@@ -143,7 +151,7 @@ class Profile:
         bent = distance**2 / math.hypot(1.0, distance * size)
         stop = Stopping(tolerance=_ACCURACY * (centre.t / centre.scale) ** 2, exact=False)
         null = self.fit(centre.toward(0.0) + bent * sideways, stop, centre.hessian)
-        return [math.copysign(self.root(null), centre.t), low.t, high.t]
+        return [math.copysign(self.root(null.value), centre.t), low.t, high.t]
 
     def _correct(self, centre: Slice, beta: Array, reach: float) -> Slice | None:
         """The fit whose signed root is `reach`, by moving t and the rest of β together.
@@ -154,12 +162,12 @@ class Profile:
         previous = None
         while True:
             fit = self.fit(beta, _ONE_STEP, centre.hessian)
-            gap = abs(reach) - self.root(fit)
+            gap = abs(reach) - self.root(fit.value)
             miss = math.sqrt(gap**2 + fit.decrement)
             allowed = previous / 2 if previous else _NEARLY_QUADRATIC
             if not (miss < allowed and fit.slope * reach > 0):
                 return None
-            t = fit.t + gap * self.root(fit) / fit.slope
+            t = fit.t + gap * self.root(fit.value) / fit.slope
             beta, error, previous = fit.toward(t), miss**3 / (previous or 1.0), miss
             if error < _ACCURACY:
                 return replace(fit, t=t, beta=beta)

@@ -7,6 +7,7 @@ from glmlr.core.firth import FirthLoss
 from glmlr.core.modes import minimize_globally
 from glmlr.core.newton import Stopping, minimize, newton_rule
 from glmlr.core.restriction import Restriction
+from glmlr.errors import InputError
 from glmlr.fitting.fit import Estimate, Optimum
 from glmlr.fitting.options import Newton
 from glmlr.fitting.ordinary import starting_point
@@ -25,7 +26,11 @@ def fit_firth(problem: Problem) -> Estimate:
     solution = minimize_globally(objective, start.beta, anywhere, stop, start.hessian)
     beta = solution.beta
     plain, augmented = loss.at(beta, hessian=True), objective.evaluate(beta, hessian=True)[1]
-    assert plain.hessian is not None and augmented is not None
+    if plain.hessian is None or augmented is None:
+        raise InputError(
+            f"the offset {problem.options.offset!r} makes the outcome all but certain, so Firth's "
+            "penalty cannot be computed. Check that the offset is on the log-odds scale."
+        )
     optimum = Optimum(
         loss, coordinates, beta, plain.hessian, cholesky(plain.hessian).inverse_root()
     )

@@ -12,7 +12,7 @@ from glmlr.core.modes import minimize_globally
 from glmlr.core.newton import Stopping
 from glmlr.core.restriction import Restriction
 from glmlr.core.separation import maximize_likelihood
-from glmlr.errors import InputError
+from glmlr.errors import ConvergenceWarning, InputError, listing, warn
 from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.options import Options
 from glmlr.formula.parse import Formula
@@ -103,6 +103,10 @@ class Submodels:
         start = optimum.beta + every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
         objective = FirthLoss(loss) if self.fit.firth else loss
         solution = minimize_globally(objective, start, every, _SETTLED, optimum.hessian)
+        if not solution.converged:
+            message = f"The fit without {listing(sorted(dropped))} stopped short of its optimum."
+            warn(f"{message} Those terms may seem more needed than they are.", ConvergenceWarning)
+            return solution.point.value, size
         return solution.point.value - solution.step.decrement / 2, size
 
 

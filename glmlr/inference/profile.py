@@ -114,5 +114,5 @@ def _one_sided(
     curve = Profile(loss, Restriction.of(normal[None]), least)
     null = curve.fit(np.zeros(len(normal)))
     if rises:
-        return [curve.root(null), curve.limit(null, -quantile), math.inf]
-    return [-curve.root(null), -math.inf, curve.limit(null, quantile)]
+        return [curve.root(null.value), curve.limit(null, -quantile), math.inf]
+    return [-curve.root(null.value), -math.inf, curve.limit(null, quantile)]

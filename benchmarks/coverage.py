@@ -1,0 +1,107 @@
+"""How often 95% limits cover the true coefficient. Run with `python -m benchmarks.coverage`.
+
+A replicate without limits, as Wald's method leaves under separation, counts as a miss.
+"""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+import glmlr
+from glmlr.core.progress import track
+
+# This gives a Monte Carlo error of 0.7 points at 95%.
+REPLICATES = 1_000
+# Theory's promise is asymptotic, so coverage may miss 95% by this, besides three of those errors.
+SLACK = 0.005
+METHODS = {
+    "Wald": ({}, "wald"),
+    "profile": ({}, "profile"),
+    "Firth": ({"penalty": glmlr.Firth()}, "profile"),
+    "cluster": ({"cluster": "group"}, "wald"),
+}
+Draw = Callable[[np.random.Generator, float], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    effect: float  # of x
+    draw: Draw
+    valid: tuple[str, ...]  # the methods that theory expects to cover
+    invalid: tuple[str, ...] = ()
+
+
+def continuous(rows: int) -> Draw:
+    def draw(random: np.random.Generator, effect: float) -> pd.DataFrame:
+        x, z = random.normal(size=(2, rows))
+        y = random.logistic(size=rows) < effect * x + 0.5 * z - 1
+        return pd.DataFrame({"x": x, "z": z, "y": y})
+
+    return draw
+
+
+def sparse(random: np.random.Generator, effect: float) -> pd.DataFrame:
+    """So few exposed rows that all of them are often events, which separates the data."""
+    x, z = (np.arange(100) < 12) * 1.0, random.normal(size=100)
+    y = random.logistic(size=100) < effect * x + 0.5 * z - 1
+    return pd.DataFrame({"x": x, "z": z, "y": y})
+
+
+def clustered(random: np.random.Generator, effect: float) -> pd.DataFrame:
+    """Rows of a group share x and part of their noise, whose margins stay exactly logistic."""
+    from scipy.special import logit, ndtr
+
+    group = np.repeat(np.arange(80), 10)
+    x, z = random.normal(size=80)[group], random.normal(size=800)
+    noise = (random.normal(size=80)[group] + random.normal(size=800)) / math.sqrt(2)
+    y = logit(ndtr(noise)) < effect * x + 0.5 * z - 1
+    return pd.DataFrame({"x": x, "z": z, "y": y, "group": group})
+
+
+SCENARIOS = [
+    Scenario("1,000 rows", 0.7, continuous(1_000), ("Wald", "profile", "Firth")),
+    Scenario("100 rows", 0.7, continuous(100), ("Wald", "profile", "Firth")),
+    Scenario("100 rows, 12 exposed, odds ratio 20", 3.0, sparse, ("profile", "Firth"), ("Wald",)),
+    Scenario("80 clusters of 10 rows", 0.5, clustered, ("cluster",), ("Wald",)),
+]
+
+
+def limits(scenario: Scenario, method: str) -> np.ndarray:
+    """Replicates × 2, on the same data for every method. NaN where the method gives none."""
+    (options, ci), random = METHODS[method], np.random.default_rng(0)
+    found = []
+    for _ in track(range(REPLICATES), f"{scenario.name}: {method}", REPLICATES):
+        model = glmlr.fit("y ~ x + z", scenario.draw(random, scenario.effect), **options)
+        found.append(model.odds_ratio("x", 0, 1, ci=ci)[["conf_low", "conf_high"]])
+    return np.array(found)
+
+
+def main() -> int:
+    warnings.simplefilter("ignore", glmlr.SeparationWarning)
+    print("| data | limits | should cover | coverage | Monte Carlo error | without limits |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    all_cover = True
+    for scenario in SCENARIOS:
+        for method in scenario.valid + scenario.invalid:
+            (low, high), truth = limits(scenario, method).T, math.exp(scenario.effect)
+            coverage = np.mean((low <= truth) & (truth <= high))
+            error = math.sqrt(coverage * (1 - coverage) / REPLICATES)
+            valid = method in scenario.valid
+            missed = valid and coverage < 0.95 - SLACK - 3 * error
+            all_cover &= not missed
+            print(
+                f"| {scenario.name} | {method} | {'yes' if valid else 'no'} | {coverage:.1%}"
+                f"{' **missed**' if missed else ''} | {error:.1%} | {np.isnan(low).mean():.1%} |",
+                flush=True,
+            )
+    return 0 if all_cover else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
