@@ -194,7 +194,7 @@ class Block:
         coded, kept, start = [], needed.copy(), 0
         for group in self.coded:
             runs = kept[start : (start := start + group.size * len(group.values))]
-            cells = runs.reshape(-1, group.size).any(axis=0)
+            cells = np.logical_or.reduce(runs.reshape(-1, group.size))
             if cells.any():
                 spare = cells.argmin()
                 cells[spare] = True

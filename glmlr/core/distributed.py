@@ -8,11 +8,13 @@ nothing depends on spilling to disk. Dask remakes whatever a lost worker held.
 
 import pickle
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, is_dataclass
+from functools import cache
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import cloudpickle
@@ -24,7 +26,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, as_completed
 from distributed.system import MEMORY_LIMIT
 
-from glmlr.core.parts import single_threaded_blas
+from glmlr.core.parts import Parts, single_threaded_blas
 from glmlr.core.progress import DELAY_SECONDS, is_watched, track
 from glmlr.errors import InputError
 
@@ -91,7 +93,7 @@ class Origin:
 
 
 @dataclass(eq=False)
-class DaskParts(Generic[Part]):
+class DaskParts(Parts[Part]):
     """Parts on Dask's workers or threads. With no step, each is (its number, a partition)."""
 
     origin: Origin | None
@@ -138,30 +140,24 @@ class DaskParts(Generic[Part]):
         return self.origin
 
     def _pass(self, function: Callable[[Part], Any], numbers: range) -> Any:
-        origin, run, name = self.source(), get_scheduler() or dask.threaded.get, uuid4().hex
+        origin, run = self.source(), get_scheduler() or dask.threaded.get
         client = owner if isinstance(owner := getattr(run, "__self__", None), Client) else None
         lineage = self._lineage(client)
-        first = not self._tried.issuperset(numbers)
-        allowance = _spare_bytes(client) / len(origin.keys) if first else 0
-        graph, jobs, keys = {}, {}, [(f"glmlr-{name}", number) for number in numbers]
-        for number, key in zip(numbers, keys, strict=True):
-            depth = next((d for d, p in enumerate(lineage) if number in p._held), len(lineage))
-            if depth not in jobs:
-                job = [parts.step for parts in lineage[:depth][::-1] if parts.step], function
-                # Pickled once, and not again by the scheduler for each task.
-                jobs[depth] = cloudpickle.dumps(job) if client else job
-            start = (
-                lineage[depth]._held[number] if lineage[depth:] else TaskRef(origin.keys[number])
-            )
-            graph[key] = Task(key, _visit, start, number, DataNode(None, jobs[depth]), allowance)
-        if len(lineage) in jobs:
+        holding = not self._tried.issuperset(numbers)
+        allowance = _spare_bytes(client) / len(origin.keys) if holding else 0
+        visits = _visits(lineage, function, numbers, allowance)
+        graph = {task.key: task for task in visits}
+        if not all(any(number in parts._held for parts in lineage) for number in numbers):
             graph |= origin.graph
-        wanted = [*(keys if first else ()), _join(graph, keys, f"glmlr-sum-{name}")]
-        visits, report = _run(run, client, graph, wanted, keys, origin.passes)
+        keys = [task.key for task in visits]
+        # A report is first parted from held parts, which would otherwise travel with it.
+        root = _join(graph, keys, 1 if allowance else _FAN_IN)
+        wanted = keys if allowance or (client and is_watched()) else []
+        results, report = _run(run, client, graph, [*wanted, root], f"Pass {origin.passes}")
         if report.refusal:
             raise origin.located(*report.refusal)
         self._tried.update(numbers)
-        self._held |= {number: visits[numbers.index(number)] for number in report.held}
+        self._held |= {number: results[numbers.index(number)] for number in report.held}
         return report.total
 
     def _lineage(self, client: Client | None) -> "list[DaskParts[Any]]":
@@ -172,6 +168,26 @@ class DaskParts(Generic[Part]):
         return [self, *(self.parent._lineage(client) if self.parent else ())]
 
 
+def _visits(
+    lineage: Sequence[DaskParts[Any]], function: Callable, numbers: range, allowance: float
+) -> list[Task]:
+    """For each partition, a task that starts from the last parts that are held."""
+    name, origin, remote = f"glmlr-{uuid4().hex}", lineage[0].source(), lineage[0]._client
+
+    @cache
+    def job(depth: int) -> DataNode:
+        work = [parts.step for parts in lineage[:depth][::-1] if parts.step], function
+        # Pickled once, and not again by the scheduler for each task.
+        return DataNode(None, cloudpickle.dumps(work) if remote else work)
+
+    def task(number: int) -> Task:
+        held = ((d, parts._held[number]) for d, parts in enumerate(lineage) if number in parts._held)
+        depth, start = next(held, (len(lineage), TaskRef(origin.keys[number])))
+        return Task((name, number), _visit, start, number, job(depth), allowance)
+
+    return list(map(task, numbers))
+
+
 def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
     """The task for one partition."""
     steps, function = pickle.loads(job) if isinstance(job, bytes) else job
@@ -180,7 +196,7 @@ def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
     for step in steps:
         parts = chain.from_iterable(map(step, parts))
     report, held, size = _Report(), [], 0
-    arrays: dict[int, int] = {}
+    arrays: set[int] = set()
     try:
         with single_threaded_blas():
             for part in parts:
@@ -190,34 +206,38 @@ def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
                     size += _measure(part, arrays)
     except InputError as error:
         return _Visit(_Report(refusal=(number, error.with_traceback(None))))
+    if not allowance or size > allowance:
+        return _Visit(report)
     # Parts that are mostly views of those already held cost nothing to make again.
-    if (
-        not allowance
-        or size > allowance
-        or (_measure(inherited, shared := {})
-        and (2 * sum(arrays[key] for key in arrays.keys() & shared.keys()) > size))
-    ):
+    if 2 * _measure(held, _arrays(inherited)) < size:
         return _Visit(report)
     return _Visit(report + _Report(held=(number,)), held, size)
 
 
-def _measure(value: Any, arrays: dict[int, int]) -> int:
+def _arrays(value: Any) -> set[int]:
+    _measure(value, seen := set[int]())
+    return seen
+
+
+def _measure(value: Any, arrays: set[int]) -> int:
     """The bytes in the arrays within a value. Those in `arrays` are skipped, and the rest noted."""
     if hasattr(value, "nbytes"):
-        return 0 if id(value) in arrays else arrays.setdefault(id(value), value.nbytes)
+        size = 0 if id(value) in arrays else value.nbytes
+        arrays.add(id(value))
+        return size
     value = vars(value) if is_dataclass(value) else value
     items = value.values() if isinstance(value, Mapping) else value
     nested = isinstance(value, Mapping | list | tuple)
     return sum(_measure(item, arrays) for item in items) if nested else 0
 
 
-def _join(graph: dict, keys: Sequence[Any], name: str) -> Any:
+def _join(graph: dict, keys: Sequence[Any], fan_in: int) -> Any:
     """Add a tree of sums to the graph, and give its root. Its shape fixes the rounding."""
-    joined = []
-    for first in range(0, len(keys), _FAN_IN):
-        joined.append(key := (name, len(keys), first))
-        graph[key] = Task(key, _added, *map(TaskRef, keys[first : first + _FAN_IN]))
-    return joined[0] if len(joined) == 1 else _join(graph, joined, name)
+    name, joined = f"add-{uuid4().hex}", []
+    for first in range(0, len(keys), fan_in):
+        joined.append(key := (name, first))
+        graph[key] = Task(key, _added, *map(TaskRef, keys[first : first + fan_in]))
+    return joined[0] if len(joined) == 1 else _join(graph, joined, _FAN_IN)
 
 
 def _added(*visits: _Visit) -> _Visit:
@@ -225,18 +245,17 @@ def _added(*visits: _Visit) -> _Visit:
 
 
 def _run(
-    run: Callable, client: Client | None, graph: dict, wanted: list, steps: list, count: int
+    run: Callable, client: Client | None, graph: dict, wanted: list, title: str
 ) -> tuple[Sequence[Any], _Report]:
     """The wanted results, left where they are, and the report in the last of them."""
     if client is None:
         with ProgressBar(DELAY_SECONDS, out=sys.stderr) if is_watched() else nullcontext():
-            visits = run(graph, wanted)
-        return visits, visits[-1].report
-    watched = steps if is_watched() else []
-    futures = client.get(graph, [*wanted, *watched], sync=False)
-    for _ in track(as_completed(futures[len(wanted) :]), f"Pass {count}", len(watched)):
-        pass
-    return futures, futures[len(wanted) - 1].result().report
+            results = run(graph, wanted)
+        return results, results[-1].report
+    futures = client.get(graph, wanted, sync=False)
+    if is_watched():
+        deque(track(as_completed(futures), title, len(futures)), maxlen=0)
+    return futures, futures[-1].result().report
 
 
 def _spare_bytes(client: Client | None) -> float:

@@ -2,13 +2,14 @@
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller below finds it)
 from threadpoolctl import ThreadpoolController
@@ -17,18 +18,22 @@ Part = TypeVar("Part", covariant=True)
 Result = TypeVar("Result")
 
 
-class Parts(Protocol[Part]):
+class Parts(ABC, Generic[Part]):
     """Parts of a data set, wherever they live. Functions given to it must be pure."""
 
+    @abstractmethod
     def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
         """The function's result for each part, in order."""
 
+    @abstractmethod
     def sum(self, function: Callable[[Part], Result]) -> Result:
         """Those results, joined by `add` in a fixed order."""
 
+    @abstractmethod
     def map(self, function: Callable[[Part], Result]) -> "Parts[Result]":
         """Those results as new parts, kept where the old ones are."""
 
+    @abstractmethod
     def split(self, function: Callable[[Part], Sequence[Result]]) -> "Parts[Result]":
         """Like `map`, for a function that makes several parts of one."""
 
@@ -74,7 +79,7 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class LocalParts(Generic[Part]):
+class LocalParts(Parts[Part]):
     """Parts in this process's memory, worked on by threads."""
 
     items: Sequence[Part]

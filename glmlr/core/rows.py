@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         """The rows at these positions."""
         arrays = (getattr(self, field.name) for field in fields(self)[1:])
-        taken = [array if array is None else array.take(rows, axis=-1) for array in arrays]
+        taken: list[Any] = [array if array is None else array.take(rows, axis=-1) for array in arrays]
         return Rows(self.x.take(rows), *taken)
 
 

@@ -47,7 +47,7 @@ def column_names(fit: Fit, chosen: Mask) -> list[str]:
 
 
 def _separation(fit: Fit) -> str:
-    infinite, design = fit.infinite.any(axis=0), fit.design
+    infinite, design = np.logical_or.reduce(fit.infinite), fit.design
     variables = dict.fromkeys(
         variable
         for piece in design.pieces

@@ -63,6 +63,6 @@ def _codes(table: Table, name: str) -> tuple[Codes, int]:
     if column.dtype.kind != "f":
         low, high = column.min(), column.max()
         if int(high) - int(low) < 100:  # small enough for any integer type
-            return column - low, int(high - low) + 1  # type: ignore[return-value]
+            return column - low, int(high - low) + 1
     codes, distinct = pd.factorize(column, size_hint=1024)
     return codes, len(distinct)

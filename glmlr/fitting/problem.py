@@ -87,7 +87,8 @@ class Encoder:
         if found is None:
             return table
         pattern, example = found
-        return table.take(example).assign({_WEIGHT: np.bincount(pattern, self.weight(table))})
+        weight = np.bincount(pattern, self.weight(table)).astype(float, copy=False)
+        return table.take(example).assign({_WEIGHT: weight})
 
 
 @dataclass(frozen=True)
