@@ -17,8 +17,8 @@ from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.options import Options
 from glmlr.formula.parse import Formula
 
-# With the last step's promised fall counted in, a loss is then right to about 1e-8.
-_SETTLED = Stopping(tolerance=1e-7, exact=False)
+# A share of the χ². With the last step's promised fall counted in, that is right to eight digits.
+_SETTLED = 1e-7
 # A product this small beside its terms is a zero that rounding has blurred.
 _CANCELLED = 1e-7
 
@@ -100,9 +100,11 @@ class Submodels:
         if optimum.direction is not None and size:
             smaller = replace(loss, basis=loss.basis @ one.free)
             return maximize_likelihood(smaller, np.zeros(size))[0].point.value, size
-        start = optimum.beta + every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
+        move = every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
+        wald = float(move @ optimum.hessian @ move)
+        stop = Stopping(tolerance=_SETTLED * max(wald, 1.0), exact=False)
         objective = FirthLoss(loss) if self.fit.firth else loss
-        solution = minimize_globally(objective, start, every, _SETTLED, optimum.hessian)
+        solution = minimize_globally(objective, optimum.beta + move, every, stop, optimum.hessian)
         if not solution.converged:
             message = f"The fit without {listing(sorted(dropped))} stopped short of its optimum."
             warn(f"{message} Those terms may seem more needed than they are.", ConvergenceWarning)
