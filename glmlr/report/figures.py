@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 
 from glmlr.errors import InputError
@@ -42,13 +43,14 @@ class Sketch:
 def draw(sketch: Sketch) -> Figure | Paragraph:
     """Without pyplot, so that no window opens and a notebook shows nothing."""
     inches, png = (SIZE[0], sketch.height), BytesIO()
-    with matplotlib.rc_context({"font.size": _FONT_POINTS, "savefig.bbox": None}):
+    with matplotlib.rc_context({"font.size": _FONT_POINTS}):
         canvas = Canvas(inches, _DOTS_PER_INCH, layout="constrained")
         try:
             sketch.plot(ax=canvas.subplots())
         except InputError as error:
             return Paragraph(f"A figure is left out, because {error}")
-        canvas.savefig(png, format="png", dpi="figure", metadata={"Software": None})
+        # savefig would lay the figure out twice.
+        FigureCanvasAgg(canvas).print_png(png, metadata={"Software": None})
     return Figure(sketch.caption, png.getvalue(), inches)
 
 
