@@ -13,6 +13,8 @@ from glmlr.core.rows import Rows
 _CANCELLED = 1e-6
 # A spread this small beside a column's own size is the rounding of a constant.
 _CONSTANT = 1e-13
+# A spread this small has a square that floating point cannot hold beside the weights.
+_UNDERFLOW = 1e-145
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def find_moments(parts: Parts[Rows], coordinates: Coordinates) -> Moments:
     if len(doubtful):
         variances[doubtful] = _variances(parts, to_dense(basis[:, doubtful]).T, means[doubtful])
     spreads = np.sqrt(np.maximum(variances, 0))
-    spreads[spreads <= _CONSTANT * np.abs(means + centres)] = 0.0
+    spreads[spreads <= np.maximum(_CONSTANT * np.abs(means + centres), _UNDERFLOW)] = 0.0
     return Moments(float(weight), means, centres, spreads)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmlr.core.arrays import Array, Mask
+from glmlr.core.curvature import is_root
 from glmlr.core.penalty import Penalized
 from glmlr.core.pilot import draw_pilot
 from glmlr.core.progress import track
@@ -42,7 +43,7 @@ def null_fit(penalized: Penalized) -> Solved:
         lambda rows: (family.totals(rows.y, rows.weight), rows.offset is not None)
     )
     logs = np.log(totals / totals[0])
-    betas = np.outer(np.dot(logs, family.coding), intercept)[None]
+    betas = np.dot(logs, family.coding)[None, :, None] * intercept
     if offsets and intercept.any():
         return solve_within(penalized, np.ones(1), betas, intercept, Precision())
     losses, gradients, _ = penalized.losses(betas)
@@ -121,7 +122,7 @@ class _Trail:
 
 def _lasting(ends: Array | None) -> Array | None:
     """The later of a stretch's two Hessians, if they are so alike that it will serve the next."""
-    if ends is None or len(ends) == 1:
+    if ends is None or len(ends) == 1 or is_root(ends):
         return None
     first, last = ends.diagonal(axis1=1, axis2=2)
     return ends[1:] if (np.abs(first - last) <= _SAME_CURVATURE * last).all() else None

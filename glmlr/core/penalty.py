@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Mask, to_dense
-from glmlr.core.block import Gram
+from glmlr.core.arrays import Array, Mask, Matrix, to_dense
+from glmlr.core.curvature import WIDE, Curvature
 from glmlr.core.lasso import ActiveSet
+from glmlr.core.likelihood import Family, Loss
 from glmlr.core.newton import Step
 from glmlr.core.objective import LogLoss, Point
 from glmlr.core.rows import Rows
 
 # A basis with no more entries than this is quicker dense.
 _SMALL_BASIS = 10_000
+# A stronger penalty could overflow, and this one already leaves nothing of a coefficient.
+_STRONGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,29 @@ class Penalized:
         Products with X take hardly longer for ten vectors than for one, so all go together.
         """
         loss, count = self.loss, len(betas)
-        family, vectors = loss.family, loss.vectors(betas)
+        family, basis, vectors = loss.family, loss.basis, loss.vectors(betas)
         ends = sorted({0, count - 1}) if hessians else []
+        rooted = self.l2.any() and loss.size > WIDE * self.count * len(family.pairs)
 
-        def terms(rows: Rows) -> tuple[Array, Array, tuple[tuple[Gram, ...], ...]]:
+        def curvature(rows: Rows, member: Loss) -> Any:
+            if rooted:
+                return [_root(rows, member, family, basis)]
+            return tuple(map(rows.x.gram, member.curvatures()))
+
+        def terms(rows: Rows) -> tuple[Array, Array, tuple[Any, ...]]:
             log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
             each = [family.loss(member, rows) for member in log_odds]
-            grams = tuple(tuple(map(rows.x.gram, each[end].curvatures())) for end in ends)
-            residuals = np.concatenate([one.residuals for one in each])
-            return np.array([one.value for one in each]), rows.x.transposed_times(residuals), grams
+            products = rows.x.transposed_times(np.concatenate([one.residuals for one in each]))
+            curved = tuple(curvature(rows, each[end]) for end in ends)
+            return np.array([one.value for one in each]), products, curved
 
-        values, products, grams = loss.rows.sum(terms)
-        curvature = np.array([loss.assemble(at_end) for at_end in grams]) if grams else None
-        return values, loss.gather(products).reshape(betas.shape), curvature
+        values, products, curved = loss.rows.sum(terms)
+        matrices = [np.vstack(found) if rooted else loss.assemble(found) for found in curved]
+        return (
+            values,
+            loss.gather(products).reshape(betas.shape),
+            np.array(matrices) if ends else None,
+        )
 
     def select(self, columns: Mask) -> "Penalized":
         """The problem with the other columns held at zero, on copies of those that remain."""
@@ -74,6 +88,23 @@ class Penalized:
         return Penalized(loss, self.l1[columns], self.l2[columns], self.count)
 
 
+def solver_columns(rows: Rows, basis: Matrix) -> Array:
+    """The solver's columns written out: columns × rows."""
+    count = len(rows)
+    return basis.T @ rows.x.group_totals(np.ones(count), np.arange(count), count).T
+
+
+def _root(rows: Rows, loss: Loss, family: Family, basis: Matrix) -> Array:
+    """A, where AᵀA is the Hessian: a row of it for each row and each pair of classes."""
+    x = solver_columns(rows, basis).T
+    return np.vstack(
+        [
+            np.kron(family.coding[first] - family.coding[second], np.sqrt(weight)[:, None] * x)
+            for (first, second), weight in zip(family.pairs, loss.curvatures(), strict=True)
+        ]
+    )
+
+
 class Stretch:
     """The sum of the objectives at some neighbouring λ, each with coefficients of its own.
 
@@ -84,8 +115,9 @@ class Stretch:
     def __init__(self, penalized: Penalized, lams: Array) -> None:
         self.penalized, self.lams = penalized, lams
         self.shape = len(lams), penalized.loss.family.vectors, len(penalized.l1)
-        self.thresholds = np.outer(lams, np.tile(penalized.l1, self.shape[1]))
-        self.ridges = 2 * np.outer(lams, np.tile(penalized.l2, self.shape[1]))
+        with np.errstate(over="ignore"):
+            strengths = lams[:, None] * np.array([[penalized.l1], [2 * penalized.l2]])
+        self.thresholds, self.ridges = np.tile(np.minimum(strengths, _STRONGEST), self.shape[1])
         self.hessian: Array | None = None  # the last one used
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
@@ -97,7 +129,8 @@ class Stretch:
     def rule(self, hessian: Array) -> Callable[[Point], Step]:
         """The proximal Newton step: to the minimum of the quadratic model plus the penalty."""
         self.hessian, count = hessian, len(self.lams)
-        solvers = list(map(ActiveSet, _between(hessian, self.lams), self.ridges, self.thresholds))
+        curvatures = map(Curvature, _between(hessian, self.lams), self.ridges)
+        solvers = list(map(ActiveSet, curvatures, self.thresholds))
 
         def step(point: Point) -> Step:
             betas, gradients = point.beta.reshape(count, -1), point.gradient.reshape(count, -1)

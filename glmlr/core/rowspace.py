@@ -13,13 +13,12 @@ from scipy.linalg import lapack
 
 from glmlr.core.arrays import Array
 from glmlr.core.block import Block
+from glmlr.core.curvature import WIDE
 from glmlr.core.objective import LogLoss
 from glmlr.core.parts import LocalParts
-from glmlr.core.penalty import Penalized
+from glmlr.core.penalty import Penalized, solver_columns
 from glmlr.core.rows import concatenate
 
-# With fewer columns for each row, the factorisation costs more than it saves.
-_WIDE = 1.5
 # Householder reflections applied at a time.
 _PANEL = 64
 
@@ -27,10 +26,10 @@ _PANEL = 64
 def in_row_space(penalized: Penalized) -> tuple[Penalized, Callable[[Array], Array]]:
     """A problem no wider than it need be, and the way back from its coefficients."""
     count, own, loss = penalized.count, penalized.unpenalized, penalized.loss
-    if penalized.l1.any() or (~own).sum() < _WIDE * count:
+    if penalized.l1.any() or (~own).sum() < WIDE * count:
         return penalized, lambda betas: betas
     rows = concatenate(loss.rows.sum(lambda rows: [rows]))
-    columns = loss.basis.T @ rows.x.group_totals(np.ones(count), np.arange(count), count).T
+    columns = solver_columns(rows, loss.basis)
     shrunk = np.flatnonzero(~own)
     # Taking the largest first keeps the digits of small columns beside huge ones.
     sizes = np.einsum("jn,jn->j", columns, columns)[shrunk] / penalized.l2[shrunk]

@@ -173,6 +173,14 @@ def test_far_more_columns_than_rows(penalty):
         assert model.coef["x899"] == pytest.approx(model.coef["x20"], rel=1e-6)
 
 
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_an_elastic_net_keeps_more_columns_than_there_are_rows(family):
+    frame, penalty = simulate(30, 500, 2 + (family == "multinomial")), ElasticNet(0.05, 0.02)
+    model = glmlr.fit("y ~ .", frame, family=family, penalty=penalty)
+    assert model.converged and 150 < np.count_nonzero(model.coef) < model.coef.size
+    assert violation(with_intercept(frame), frame.y, model.coef, penalty) < 1e-9
+
+
 @pytest.mark.parametrize("shape", [(300, 6), (60, 150)])
 @pytest.mark.parametrize("alpha", [0.0, 0.5, 1.0])
 def test_every_point_of_a_path_is_optimal(shape, alpha):
@@ -247,6 +255,12 @@ def test_a_penalty_lost_in_rounding_does_not_pass_for_converged():
     frame = {"y": [0, 1, 0, 1, 1, 1], "x": [0, 0, 0, 0, 1, 1]}
     with pytest.warns(ConvergenceWarning):
         assert not glmlr.fit("y ~ x", frame, penalty=Ridge(1e-60)).converged
+
+
+@pytest.mark.parametrize("penalty", [Lasso(1e308), Ridge(1e308)])
+def test_an_overwhelming_penalty_leaves_the_null_model(penalty):
+    model = glmlr.fit("low ~ age", BIRTHWT, penalty=penalty)
+    assert_allclose(model.coef, [np.log(59 / 130), 0], atol=1e-200)
 
 
 def test_running_out_of_steps_is_reported():
