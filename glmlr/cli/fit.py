@@ -5,7 +5,8 @@ from typing import Any
 
 from glmlr import api
 from glmlr.cli import terminal
-from glmlr.cli.files import check_outputs, data_source
+from glmlr.cli.cluster import connected, fitted_data
+from glmlr.cli.files import check_outputs
 from glmlr.cli.flags import FitFlags
 from glmlr.cli.results import View, json_results, text_results
 from glmlr.errors import InputError
@@ -32,6 +33,11 @@ _SHRINKAGES = ("ridge", "lasso", "elastic_net")
 def run_fit(flags: FitFlags) -> int:
     """Returns the exit status. Files are written before printing, which a pipe may cut short."""
     _check(flags)
+    with connected(flags.scheduler):
+        return _run(flags)
+
+
+def _run(flags: FitFlags) -> int:
     per = {name: _number("--per", unit) for name, unit in _pairs("--per", flags.per).items()}
     at, labels = _pairs("--at", flags.at), _pairs("--label", flags.label)
     model = _fit(flags)
@@ -105,8 +111,8 @@ def _fit(flags: FitFlags) -> Model:
         "solver": _solver(flags),
     }
     if flags.stepwise is not None:
-        return api.stepwise(flags.formula, data_source(flags), flags.stepwise, **options)
-    return api.fit(flags.formula, data_source(flags), **options)
+        return api.stepwise(flags.formula, fitted_data(flags), flags.stepwise, **options)
+    return api.fit(flags.formula, fitted_data(flags), **options)
 
 
 def _penalty(flags: FitFlags) -> Shrinkage | Firth | None:

@@ -23,7 +23,9 @@ EXTRAS, OUTPUT = "Further results", "Output"
 _column = partial(_flag, ROWS, metavar="COLUMN")
 _lam = partial(_flag, PENALTY, metavar="LAM|cv")
 _DATA = typer.Argument(
-    metavar="DATA", help="A CSV, TSV, xlsx, Parquet or Stata file, or - for standard input."
+    metavar="DATA",
+    help="A CSV, TSV, xlsx, Parquet or Stata file, or - for standard input. To fit, also a "
+    "folder or a quoted glob of Parquet or CSV files.",
 )
 Text = str | None
 Texts = list[str] | None
@@ -82,6 +84,7 @@ class FitFlags:
     rate: Annotated[Number, _flag(SOLVER, "Its learning rate, 1 by default.", "R")] = None
     no_scale: Annotated[bool, _switch(SOLVER, "--no-scale", "Descend on raw columns.")] = False
     max_iter: Annotated[Count, _flag(SOLVER, "The most steps of either solver.", "N")] = None
+    scheduler: Annotated[Text, _flag(SOLVER, "Fit on this Dask cluster.", "ADDRESS")] = None
 
     ci: Annotated[Text, _flag(EFFECTS, "The kind of confidence limits.", "wald|profile")] = None
     level: Annotated[float, _flag(EFFECTS, "Their level.", "P")] = 0.95

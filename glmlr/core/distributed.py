@@ -9,9 +9,9 @@ nothing depends on spilling to disk. Dask remakes whatever a lost worker held.
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
@@ -19,13 +19,12 @@ from uuid import uuid4
 
 import cloudpickle
 import dask.threaded
-import psutil
 from dask.base import get_scheduler
 from dask.diagnostics import ProgressBar
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, as_completed
-from distributed.system import MEMORY_LIMIT
 
+from glmlr.core.memory import arrays_in, measure, memory_reused, spare_bytes
 from glmlr.core.parts import Parts, single_threaded_blas
 from glmlr.core.progress import DELAY_SECONDS, is_watched, track
 from glmlr.errors import InputError
@@ -34,8 +33,6 @@ Part = TypeVar("Part", covariant=True)
 Result = TypeVar("Result")
 Step = Callable[[Any], Sequence[Any]]
 
-# Parts are held up to this share of a process's memory. A worker starts to spill at 0.6.
-_HELD_SHARE = 0.5
 # Sums are joined this many at a time, so no process holds one for every partition.
 _FAN_IN = 16
 
@@ -109,7 +106,9 @@ class DaskParts(Parts[Part]):
 
     @property
     def dear(self) -> bool:
-        return True
+        """Whether a pass has to read the data again."""
+        lineage = self._lineage(self._client)
+        return len(set().union(*(parts._held for parts in lineage))) < len(self.source().keys)
 
     def map(self, function: Callable[[Part], Result]) -> "DaskParts[Result]":
         return self.split(lambda part: [function(part)])
@@ -144,10 +143,10 @@ class DaskParts(Parts[Part]):
         client = owner if isinstance(owner := getattr(run, "__self__", None), Client) else None
         lineage = self._lineage(client)
         holding = not self._tried.issuperset(numbers)
-        allowance = _spare_bytes(client) / len(origin.keys) if holding else 0
+        allowance = spare_bytes(client) / len(origin.keys) if holding else 0
         visits = _visits(lineage, function, numbers, allowance)
         graph = {task.key: task for task in visits}
-        if not all(any(number in parts._held for parts in lineage) for number in numbers):
+        if self.dear:
             graph |= origin.graph
         keys = [task.key for task in visits]
         # A report is first parted from held parts, which would otherwise travel with it.
@@ -181,7 +180,9 @@ def _visits(
         return DataNode(None, cloudpickle.dumps(work) if remote else work)
 
     def task(number: int) -> Task:
-        held = ((d, parts._held[number]) for d, parts in enumerate(lineage) if number in parts._held)
+        held = (
+            (d, parts._held[number]) for d, parts in enumerate(lineage) if number in parts._held
+        )
         depth, start = next(held, (len(lineage), TaskRef(origin.keys[number])))
         return Task((name, number), _visit, start, number, job(depth), allowance)
 
@@ -198,37 +199,20 @@ def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
     report, held, size = _Report(), [], 0
     arrays: set[int] = set()
     try:
-        with single_threaded_blas():
+        with single_threaded_blas(), memory_reused():
             for part in parts:
                 report += _Report(function(part))
                 if allowance and size <= allowance:
                     held.append(part)
-                    size += _measure(part, arrays)
+                    size += measure(part, arrays)
     except InputError as error:
         return _Visit(_Report(refusal=(number, error.with_traceback(None))))
     if not allowance or size > allowance:
         return _Visit(report)
     # Parts that are mostly views of those already held cost nothing to make again.
-    if 2 * _measure(held, _arrays(inherited)) < size:
+    if 2 * measure(held, arrays_in(inherited)) < size:
         return _Visit(report)
     return _Visit(report + _Report(held=(number,)), held, size)
-
-
-def _arrays(value: Any) -> set[int]:
-    _measure(value, seen := set[int]())
-    return seen
-
-
-def _measure(value: Any, arrays: set[int]) -> int:
-    """The bytes in the arrays within a value. Those in `arrays` are skipped, and the rest noted."""
-    if hasattr(value, "nbytes"):
-        size = 0 if id(value) in arrays else value.nbytes
-        arrays.add(id(value))
-        return size
-    value = vars(value) if is_dataclass(value) else value
-    items = value.values() if isinstance(value, Mapping) else value
-    nested = isinstance(value, Mapping | list | tuple)
-    return sum(_measure(item, arrays) for item in items) if nested else 0
 
 
 def _join(graph: dict, keys: Sequence[Any], fan_in: int) -> Any:
@@ -256,18 +240,3 @@ def _run(
     if is_watched():
         deque(track(as_completed(futures), title, len(futures)), maxlen=0)
     return futures, futures[-1].result().report
-
-
-def _spare_bytes(client: Client | None) -> float:
-    if client is None:
-        return _spare_here()
-    return sum(client.run(_spare_here, on_error="ignore").values())
-
-
-def _spare_here(dask_worker: Any = None) -> float:
-    """What this process may still hold."""
-    limit, used = MEMORY_LIMIT, psutil.Process().memory_info().rss
-    if dask_worker is not None:
-        limit = dask_worker.memory_manager.memory_limit or limit
-        used = max(used, dask_worker.state.nbytes)
-    return max(0, min(_HELD_SHARE * limit - used, _HELD_SHARE * psutil.virtual_memory().available))

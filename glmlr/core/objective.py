@@ -14,6 +14,9 @@ from glmlr.core.likelihood import Family
 from glmlr.core.parts import Parts
 from glmlr.core.rows import Rows
 
+# A Hessian up to this order costs less than reading the rows, and saves passes.
+_CHEAP_HESSIAN = 500
+
 
 @dataclass(frozen=True)
 class Point:
@@ -49,6 +52,7 @@ class LogLoss:
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
         vectors, family = self.vectors(beta), self.family
+        hessian = hessian or (self.rows.dear and self.size <= _CHEAP_HESSIAN)
 
         def terms(rows: Rows) -> tuple[float, Array, tuple[Gram, ...], float]:
             loss = family.loss(rows.log_odds(vectors), rows)

@@ -21,6 +21,10 @@ Result = TypeVar("Result")
 class Parts(ABC, Generic[Part]):
     """Parts of a data set, wherever they live. Functions given to it must be pure."""
 
+    @property
+    def dear(self) -> bool:
+        """Whether a pass reads the data again, which costs more than any sum over them."""
+
     @abstractmethod
     def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
         """The function's result for each part, in order."""
@@ -83,6 +87,7 @@ class LocalParts(Parts[Part]):
     """Parts in this process's memory, worked on by threads."""
 
     items: Sequence[Part]
+    dear = False
 
     def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:
         threads = min(len(self.items), thread_count()) if len(self.items) > 1 else 1

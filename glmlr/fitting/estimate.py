@@ -24,8 +24,8 @@ def pose(text: str, data: Any, options: Options) -> Problem:
             "The formula comes first and the data second."
         )
     reserved = list(options.columns.values())
-    names, everything = mentioned_names(text, options.namespace or ())
-    names = list(dict.fromkeys([*names, *reserved]))
+    mentioned, everything = mentioned_names(text, options.namespace or ())
+    names = list(dict.fromkeys([*mentioned, *reserved]))
     if is_partitioned(data):
         source = partitioned(data)
         from glmlr.fitting.partitions import prepare_partitions

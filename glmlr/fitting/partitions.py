@@ -79,7 +79,7 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
         return [_agreed(table, declared, clusters)] if len(table) else []
 
     assert survey.example is not None
-    example = copied(*agreed(survey.example), np.arange(1))
+    example = _agreed(survey.example, declared, clusters)
     outcome = learn_outcome(formula, example, options, survey.labels)
     size = np.clip(_PREVIEW_CELLS // len(example.stored), _LEAST_ROWS, _MOST_ROWS)
     search, missing = Search.first(formula, options, kinds), list(census.missing)
@@ -87,8 +87,7 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
     def gather(part: _Partition) -> tuple:
         found: tuple = ([], None, None)
         for table in agreed(part.used):
-            chances = np.random.default_rng(part.number).random(len(table))
-            drawn = copied(table, np.flatnonzero(chances * census.n_rows < size))
+            drawn = _drawn(table, min(size / census.n_rows, 1.0), seed=part.number)
             found = [drawn], search(table), tally(table, outcome, options)
         return *found, tally_missing(part.given, missing, outcome, options)
 
@@ -99,6 +98,12 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
     if isinstance(source, Folder) and source.is_text and source.pieces[0].file.missing is None:
         _check_na_files(survey, preview, partitions.source().files)
     return assemble(design, outcome, options, census, given, used, preview, tuple(tallies))
+
+
+def _drawn(table: Table, chance: float, seed: int) -> Table:
+    rng = np.random.default_rng(seed)
+    rows = rng.choice(len(table), rng.binomial(len(table), chance), replace=False)
+    return copied(table, np.sort(rows))
 
 
 def _surveyed(
@@ -208,10 +213,10 @@ def _check_na_files(survey: _Survey, preview: Table, files: Sequence[str]) -> No
     """A file of one country cannot show by itself that its NA is a code like the others'."""
     for (name, kind), at in survey.kinds.items():
         column = preview.stored[name]
-        if kind is None and isinstance(column, Labels):
-            if could_hold_na(pa.array(map(str, column.levels), pa.string())):
-                raise InputError(
-                    f"column {name!r} is missing throughout {files[at]!r}, where NA could be a "
-                    f"code like the others. To keep it, use {option('missing', '')}; if it is "
-                    "missing, give 'NA' in place of ''."
-                )
+        levels = column.levels if kind is None and isinstance(column, Labels) else ()
+        if name != CLUSTER and could_hold_na(pa.array(map(str, levels), pa.string())):
+            raise InputError(
+                f"column {name!r} is missing throughout {files[at]!r}, where NA could be a code "
+                f"like the others. To keep it, use {option('missing', '')}; if it is missing, "
+                "give 'NA' in place of ''."
+            )
