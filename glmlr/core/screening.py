@@ -49,7 +49,7 @@ class Solved:
 
 def enlarge(penalized: Penalized, working: Mask, lams: Array, gradients: Array) -> Mask:
     """With the columns that these gradients bring nearest to entering, at most doubling the set."""
-    working = working | (penalized.l1 * lams.min() == 0)
+    working = working | (penalized.l1 == 0) | (lams.min() == 0)
     if not working.all():
         pull = _pull(penalized, ~working, lams, gradients)
         strongest = np.argsort(-pull)[: max(int(working.sum()), _FEW_COLUMNS)]
