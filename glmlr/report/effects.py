@@ -42,7 +42,8 @@ def ratios(fit: Fit, style: Style) -> list[Block | Sketch]:
     note = " ".join(filter(None, [*notes, "" if apart else about_tests]))
     blocks: list[Block | Sketch] = [*found[:-1], *(replace(last, note=note) for last in found[-1:])]
     if tests is not None and apart:
-        blocks.append(tables.frame_table("Tests of whole terms", tests, about_tests))
+        named = tests.rename(index=style.name)
+        blocks.append(tables.frame_table("Tests of whole terms", named, about_tests))
     return [*(blocks or [Paragraph(note)]), *figures.forest(fit, style, frame)]
 
 
@@ -60,11 +61,12 @@ def _unselected(frame: pd.DataFrame) -> pd.Series:
 
 def _legend(fit: Fit, frame: pd.DataFrame) -> list[str]:
     several, counted = len(fit.design.formula.variables) > 1, frame["n"].notna().any()
+    crude = "crude_estimate" in frame
     unweighted = ", without sampling weights" * bool(fit.options.sampling_weights)
     among = "in that class" if fit.multinomial else "with the event"
     notes = [
-        ("crude_estimate" in frame, "A crude ratio is from its variable alone, on the same rows."),
-        (several, "Adjusted ratios hold all the other variables fixed."),
+        (crude, "A crude ratio is from its variable alone, on the same rows."),
+        (several, f"{'An adjusted' if crude else 'Each'} ratio holds the other variables fixed."),
         (counted, f"Events/n counts the {overview.units(fit)} {among}, out of all{unweighted}."),
         (fit.selection, "After stepwise selection the p-values are optimistic."),
     ]

@@ -87,7 +87,7 @@ def curves(fit: Fit, style: Style, names: Sequence[str]) -> list[Sketch]:
     ]
     if len(variables) == len(numeric) == 2:
         plot = partial(plots.boundary, numeric[0], numeric[1], points=False, **shared)
-        sketches.append(Sketch("The predicted class, and the boundary between classes.", plot))
+        sketches.append(Sketch("The predicted class. Markers only name the regions.", plot))
     return sketches
 
 

@@ -181,7 +181,7 @@ def _equation(fit: Fit, style: Style) -> list[Block]:
     if fit.design.states:
         rule += " Some columns are bases learnt from the data, so predictions need the saved model."
     if np.count_nonzero(theta) > _MOST_TERMS:
-        return [Paragraph(f"{rule} Here z sums each coefficient above times its column.")]
+        return [Paragraph(f"{rule} Here η sums each coefficient above times its column.")]
     lines = []
     for label, vector in zip(fit.vector_classes, theta, strict=True):
         terms = [
@@ -191,19 +191,20 @@ def _equation(fit: Fit, style: Style) -> list[Block]:
             if value
         ]
         first, *rest = terms + [f"+ {fit.options.offset}"] * bool(fit.options.offset) or ["0"]
-        lines.append(f"z{f'({label})' * fit.multinomial} = {first.removeprefix('+ ')}")
+        first = first.removeprefix("+ ").replace("− ", "−", first.startswith("−"))
+        lines.append(f"η{f'({label})' * fit.multinomial} = {first}")
         lines += [f"    {term}" for term in rest]
     return [Paragraph(rule), Code(lines)]
 
 
 def _rule(fit: Fit, style: Style) -> str:
-    """How the linear predictor z gives probabilities."""
+    """How the linear predictor η gives probabilities."""
     if fit.multinomial:
         reference = fit.outcome.classes[fit.outcome.reference]
-        fixed = "" if fit.shrunken else f", and z({reference}) = 0"
-        return f"The probability of each class is its exp(z) over the sum for all classes{fixed}."
+        fixed = "" if fit.shrunken else f", and η({reference}) = 0"
+        return f"The probability of each class is its exp(η) over the sum for all classes{fixed}."
     shift = fit.estimate.intercept_shift
     return (
-        f"The log-odds of {event_phrase(fit, style.names)} are z, and the probability is "
-        "1 / (1 + exp(−z))."
-    ) + bool(shift) * f" For absolute risks, first add {shift:.7g} to z (the refitted intercept)."
+        f"The log-odds of {event_phrase(fit, style.names)} are η, and the probability is "
+        "1 / (1 + exp(−η))."
+    ) + bool(shift) * f" For absolute risks, first add {shift:.7g} to η (the refitted intercept)."

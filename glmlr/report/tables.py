@@ -154,13 +154,18 @@ def _events(row: dict[Any, Any]) -> Numbers:
 
 
 def _ratio(fit: Fit, row: dict[Any, Any], prefix: str) -> Cell:
-    estimate, low, high = (row[prefix + name] for name in ("estimate", "conf_low", "conf_high"))
+    values = [row[prefix + name] for name in ("estimate", "conf_low", "conf_high")]
     if row["reference"]:
         return "reference"
+    return Numbers(ratio_text(fit, *values), values[:1] if fit.shrunken else values)
+
+
+def ratio_text(fit: Fit, estimate: float, low: float, high: float) -> str:
+    """An odds ratio with its limits, or why it has none."""
     if math.isnan(estimate):
         return "not estimable"
-    if fit.shrunken:
-        return Numbers("not selected" if estimate == 1 else numbers.ratio(estimate), [estimate])
-    separated = estimate in (0, math.inf) and math.isnan(low)
-    shown = numbers.ratio_with_limits(estimate, low, high) + " (separated)" * separated
-    return Numbers(shown, [estimate, low, high])
+    if fit.shrunken and estimate == 1:
+        return "not selected"
+    separated = estimate in (0, math.inf) and fit.estimate.separation is not None
+    text = numbers.ratio_with_limits(estimate, low, high)
+    return f"{text} (separated)" if separated and math.isnan(low) else text

@@ -84,7 +84,7 @@ def test_dropped_rows_show_their_own_event_rate():
 def test_the_equation_gives_the_models_log_odds(options):
     model = fitted("low ~ age + lwt + smoke + ftv", **options)
     (equation,) = blocks(content(model), Code)
-    formula = " ".join(equation.lines).replace("×", "*").replace("−", "-").removeprefix("z =")
+    formula = " ".join(equation.lines).replace("×", "*").replace("−", "-").removeprefix("η =")
     expected = model.predict(kind="log_odds").to_numpy()
     assert BIRTHS.eval(formula).to_numpy() == pytest.approx(expected, abs=1e-5)
 
@@ -104,7 +104,7 @@ KINDS = {
     "unconverged": ({"solver": glmlr.GradientDescent(0.01, 3)}, ["not reach the optimum"], []),
     "multinomial": (
         {"formula": "race ~ age + smoke", "family": "multinomial"},
-        ["for race = 3 against 1", "z(1) = 0", "Tests of whole terms"],
+        ["for race = 3 against 1", "η(1) = 0", "Tests of whole terms"],
         [],
     ),
 }

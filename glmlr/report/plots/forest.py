@@ -18,6 +18,7 @@ from glmlr.report import numbers
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
 from glmlr.report.sentences import event_phrase
+from glmlr.report.tables import ratio_text
 
 # Three pages of rows. Nobody reads a longer picture, and the table has them all.
 _MOST_ROWS = 120
@@ -66,7 +67,7 @@ def draw_forest(
         ]
         _draw_ratios(ax, np.array(drawn).reshape(-1, 4), style, limits)
         for y, *ratios in drawn:
-            _write(ax, y, _figures(fit, *ratios), GREY if place else "black")
+            _write(ax, y, ratio_text(fit, *ratios), GREY if place else "black")
     for y, row in zip(middles, rows, strict=True):
         if row.remark:
             _write(ax, y, row.remark, GREY)
@@ -135,16 +136,6 @@ def _variable_rows(variable: str, records: list[dict[str, Any]]) -> Iterator[_Ro
         yield (
             replace(row, remark="reference") if record["reference"] else replace(row, ratios=ratios)
         )
-
-
-def _figures(fit: Fit, estimate: float, low: float, high: float) -> str:
-    if math.isnan(estimate):
-        return "not estimable"
-    if fit.shrunken and estimate == 1:
-        return "not selected"
-    separated = estimate in (0, math.inf) and fit.estimate.separation is not None
-    text = numbers.ratio_with_limits(estimate, low, high)
-    return f"{text} (separated)" if separated and "(" not in text else text
 
 
 def _limits(rows: list[_Row]) -> tuple[float, float]:
