@@ -14,7 +14,6 @@ from matplotlib.textpath import text_to_path
 
 from glmlr.core.arrays import Array
 from glmlr.fitting.fit import Fit
-from glmlr.report import numbers
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
 from glmlr.report.sentences import event_phrase
