@@ -69,10 +69,11 @@ class Binomial(Family):
         return np.where(excluded[0], _CERTAIN, np.where(excluded[1], -_CERTAIN, log_odds[0]))
 
     def probabilities(self, log_odds: Array, excluded: Mask | None = None) -> Array:
-        # 1 / (1 + e^∓η), since NumPy's exp is vectorised and SciPy's expit is not.
-        odds = np.multiply.outer([1.0, -1.0], self._limit(log_odds, excluded))
-        with np.errstate(over="ignore"):
-            np.exp(odds, out=odds)
+        # Each class has 1 / (1 + the odds against it), and one costly exp gives both odds.
+        odds = np.empty((2, *log_odds.shape[1:]))
+        with np.errstate(over="ignore", divide="ignore"):
+            np.exp(self._limit(log_odds, excluded), out=odds[0])
+            np.reciprocal(odds[0], out=odds[1])
         odds += 1.0
         return np.reciprocal(odds, out=odds)
 
