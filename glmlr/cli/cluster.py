@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from glmlr.cli import terminal
-from glmlr.cli.files import check_outputs, data_source
+from glmlr.cli.files import data_source, open_folder
 from glmlr.cli.flags import FitFlags
-from glmlr.data.partitioned import Folder, is_partitioned, require_dask
+from glmlr.data.partitioned import is_partitioned, require_dask
 from glmlr.errors import InputError
 
 # Long enough for a busy scheduler to answer, or for a new cluster's first worker to join.
@@ -46,9 +46,6 @@ def fitted_data(flags: FitFlags) -> Any:
     if flags.scheduler is None and not is_partitioned(file):
         return file
     require_dask()
-    folder = Folder.of(file)
-    paths = {piece.file.path for piece in folder.pieces}
-    for path in paths:
-        check_outputs({"DATA": str(path)}, {"--save": flags.save, "--report": flags.report})
-    terminal.progress(f"Fitting {len(paths):,} file(s) in {len(folder.pieces):,} partition(s) ...")
+    folder = open_folder(file, {"--save": flags.save, "--report": flags.report})
+    terminal.progress(f"Fitting on Dask. Partitions: {len(folder.pieces):,} ...")
     return folder

@@ -8,6 +8,7 @@ from pathlib import Path
 from glmlr.cli.flags import FitFlags, PredictFlags
 from glmlr.data.file import File
 from glmlr.data.output import check_destination
+from glmlr.data.partitioned import Folder
 from glmlr.errors import InputError
 
 
@@ -15,6 +16,14 @@ def data_source(flags: FitFlags | PredictFlags) -> File:
     """DATA, with the flags that say how to read it."""
     separator = "\t" if flags.separator in ("tab", r"\t") else flags.separator
     return File(flags.data, flags.sheet, flags.decimal, flags.missing_text or None, separator)
+
+
+def open_folder(source: File, outputs: Mapping[str, str | None]) -> Folder:
+    """The files of a folder or glob, none of which an output may replace."""
+    folder = Folder.of(source)
+    for file in folder.files:
+        check_outputs({"DATA": os.fspath(file.path)}, outputs)
+    return folder
 
 
 def check_outputs(inputs: Mapping[str, str], outputs: Mapping[str, str | None]) -> None:

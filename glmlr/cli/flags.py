@@ -24,8 +24,8 @@ _column = partial(_flag, ROWS, metavar="COLUMN")
 _lam = partial(_flag, PENALTY, metavar="LAM|cv")
 _DATA = typer.Argument(
     metavar="DATA",
-    help="A CSV, TSV, xlsx, Parquet or Stata file, or - for standard input. To fit, also a "
-    "folder or a quoted glob of Parquet or CSV files.",
+    help="A CSV, TSV, xlsx, Parquet or Stata file, or - for standard input; or a folder or a "
+    "quoted glob of Parquet or CSV files.",
 )
 Text = str | None
 Texts = list[str] | None

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from glmlr.cli import terminal
-from glmlr.cli.files import check_outputs, data_source
+from glmlr.cli.files import check_outputs, data_source, open_folder
 from glmlr.cli.flags import PredictFlags
-from glmlr.data.file import File
 from glmlr.data.output import replacing
+from glmlr.data.partitioned import is_partitioned
 from glmlr.data.sources import read_chunks
+from glmlr.data.stored import Part
 from glmlr.data.table import Table
 from glmlr.errors import InputError, warn
 from glmlr.inference.prediction import Request, predict, text_variables, with_numbers
@@ -24,7 +25,8 @@ from glmlr.storage import read_fit
 _NOT_CSV = (".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".dta", ".json", ".tsv", ".zip", ".xz")
 
 
-def run_predict(flags: PredictFlags) -> None:
+def run_predict(flags: PredictFlags) -> int:
+    """Returns the exit status."""
     request = Request(flags.kind, flags.threshold, flags.level, flags.unseen)
     if request.threshold != Request.threshold and request.kind != "class":
         raise InputError("--threshold needs --kind class.")
@@ -32,19 +34,26 @@ def run_predict(flags: PredictFlags) -> None:
     check_outputs({"MODEL": flags.model, "DATA": flags.data}, {"--output": output})
     if output is not None and output.lower().endswith(_NOT_CSV):
         raise InputError(f"predict writes CSV, so give --output a .csv name, not {output!r}.")
-    tables = _scored(Scorer.of(read_fit(flags.model)), data_source(flags), request)
+    scorer, file = Scorer.of(read_fit(flags.model)), data_source(flags)
+    text = text_variables(scorer)
+    if is_partitioned(file):
+        chunks = open_folder(file, {"--output": output}).chunks(scorer.needs, text)
+    else:
+        chunks = read_chunks(file, scorer.needs, text=text)
+    tables = _scored(scorer, chunks, request)
     if output is None:
         with terminal.printing():
             _write(tables, sys.stdout.buffer)
     else:
         with replacing(output) as scratch, pa.output_stream(scratch) as file:
             _write(tables, file)
+    return 0
 
 
-def _scored(scorer: Scorer, file: File, request: Request) -> Iterator[pa.Table]:
+def _scored(scorer: Scorer, chunks: Iterator[Part], request: Request) -> Iterator[pa.Table]:
     """Consecutive parts of the output."""
     text, rows, lacking, last_row = text_variables(scorer), 0, 0, 0
-    for typed, written in read_chunks(file, scorer.needs, text=text):
+    for typed, written in chunks:
         table = with_numbers(Table.from_frame(typed, scorer.needs), text)
         found = pd.DataFrame(predict(scorer, table, request))
         rows, lacking = rows + len(found), lacking + int(found.iloc[:, 0].isna().sum())

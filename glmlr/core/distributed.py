@@ -10,7 +10,7 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -22,7 +22,7 @@ import dask.threaded
 from dask.base import get_scheduler
 from dask.diagnostics import ProgressBar
 from dask.task_spec import DataNode, Task, TaskRef
-from distributed import Client, as_completed
+from distributed import Client, KilledWorker, as_completed, futures_of
 
 from glmlr.core.memory import arrays_in, measure, memory_reused, spare_bytes
 from glmlr.core.parts import Parts, single_threaded_blas
@@ -81,6 +81,29 @@ class Origin:
     def __post_init__(self) -> None:
         optimized = self.collection.optimize()
         self.graph, self.keys = dict(optimized.__dask_graph__()), optimized.__dask_keys__()
+        self.futures = futures_of(self.graph)
+
+    def check_present(self, client: Client | None) -> None:
+        if any(future.client is not client or future.cancelled() for future in self.futures):
+            raise InputError(
+                "this needs the rows that were fitted, which were persisted on a Dask client "
+                "that is no longer the active one. Ask for it while that client is open."
+            )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """The first pass is the first time that anything computes the user's collection."""
+        try:
+            yield
+        except KilledWorker as error:
+            raise InputError(
+                "a partition brought down every worker that tried it, most likely for lack of "
+                "memory. Use smaller partitions or files, or larger workers."
+            ) from error
+        except (ValueError, OSError) as error:
+            if self.passes > 1 or isinstance(error, InputError):
+                raise
+            raise InputError(f"Dask could not compute the data: {error}") from error
 
     def located(self, number: int, error: InputError) -> InputError:
         if self.files:
@@ -147,12 +170,14 @@ class DaskParts(Parts[Part]):
         visits = _visits(lineage, function, numbers, allowance)
         graph = {task.key: task for task in visits}
         if self.dear:
+            origin.check_present(client)
             graph |= origin.graph
         keys = [task.key for task in visits]
         # A report is first parted from held parts, which would otherwise travel with it.
         root = _join(graph, keys, 1 if allowance else _FAN_IN)
         wanted = keys if allowance or (client and is_watched()) else []
-        results, report = _run(run, client, graph, [*wanted, root], f"Pass {origin.passes}")
+        with origin.explained():
+            results, report = _run(run, client, graph, [*wanted, root], f"Pass {origin.passes}")
         if report.refusal:
             raise origin.located(*report.refusal)
         self._tried.update(numbers)

@@ -24,6 +24,7 @@ class Parts(ABC, Generic[Part]):
     @property
     def dear(self) -> bool:
         """Whether a pass reads the data again, which costs more than any sum over them."""
+        return False
 
     @abstractmethod
     def each(self, function: Callable[[Part], Result]) -> Iterator[Result]:

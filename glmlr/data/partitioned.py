@@ -6,7 +6,8 @@ the first rows and reads the level "None" as missing. Dask is imported only on u
 
 import glob
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +20,6 @@ from glmlr.data.cells import with_dates
 from glmlr.data.file import File
 from glmlr.data.grid import locate
 from glmlr.data.sources import (
-    FORMATS,
     NoRows,
     check_names,
     file_errors,
@@ -27,10 +27,12 @@ from glmlr.data.sources import (
     read,
     read_chunks,
 )
-from glmlr.errors import InputError
+from glmlr.errors import InputError, listing
 
 # Row groups are joined into partitions of about this many cells: 32 MB of numbers.
 _PARTITION_CELLS = 4_000_000
+# Notes and results that may lie beside the data. Any other file is read or refused, never skipped.
+_NOT_DATA = (".md", ".html", ".docx", ".pdf", ".png", ".json", ".log")
 
 
 def is_partitioned(data: Any) -> bool:
@@ -104,20 +106,36 @@ class Folder:
         return cls(whole if forms == {"text"} else [p for file in whole for p in _row_groups(file)])
 
     @property
+    def files(self) -> dict[File, dict[str, Any]]:
+        """Each file, with the columns that the names of its folders give."""
+        return {piece.file: piece.named for piece in self.pieces}
+
+    @property
     def is_text(self) -> bool:
         return self.pieces[0].groups is None
 
     def columns(self, names: Sequence[str], everything: bool) -> list[str]:
         """Those of the first file that has rows. Every other must have the ones that are used."""
-        for piece in self.pieces:
-            within = [name for name in names if name not in piece.named]
-            try:
-                _, written = next(read_chunks(piece.file, within, text=within))
-            except NoRows:
-                continue
-            header = list(dict.fromkeys([*written.columns, *piece.named]))
-            return list(locate(header, names, everything, str(piece.file)))
-        raise InputError("the files have no rows of data.")
+        _, written = next(self.chunks(names, text=names))
+        return list(locate(written.columns.tolist(), names, everything, "the files"))
+
+    def chunks(self, names: Sequence[str], text: Collection[str]) -> Iterator[stored.Part]:
+        """As `read_chunks`, in this process, with the rows numbered on through all the files."""
+        header, done = None, 0
+        for file, named in self.files.items():
+            with suppress(NoRows), _naming(file):
+                for chunk in read_chunks(file, [n for n in names if n not in named], text=text):
+                    rows = pd.RangeIndex(done + 1, (done := done + len(chunk[1])) + 1)
+                    typed, written = (frame.assign(**named).set_axis(rows) for frame in chunk)
+                    header, written.attrs = header or written.columns.tolist(), {}
+                    if sorted(written.columns) != sorted(header):
+                        raise InputError(
+                            f"the columns are {listing(written.columns)}, but in the first file "
+                            f"they are {listing(header)}. Give every file the same columns."
+                        )
+                    yield typed, written if list(written.columns) == header else written[header]
+        if not done:
+            raise InputError("the files have no rows of data.")
 
     def select(self, names: Sequence[str], text: Collection[str] = ()) -> tuple[Any, list[str]]:
         """As `Frame.select`. The types that the frame declares mean nothing."""
@@ -143,10 +161,14 @@ def _paths(source: File) -> list[str]:
         if not os.path.isdir(path):
             return [path]
         entries = (entry for entry in Path(path).iterdir() if entry.name[0] not in "._")
-        data = (entry for entry in entries if entry.is_dir() or entry.suffix.lower() in FORMATS)
+        data = (
+            entry for entry in entries if entry.is_dir() or entry.suffix.lower() not in _NOT_DATA
+        )
         return [found for entry in data for found in within(str(entry))]
 
     path = os.path.expanduser(source.path)
+    if path == "-" or "://" in path:
+        raise InputError(f"workers read files by their paths, so they cannot be given {source}.")
     matches = [path] if os.path.exists(path) else glob.glob(path, recursive=True)
     with file_errors(source):
         paths = {
@@ -192,22 +214,28 @@ def _row_groups(whole: _Piece) -> list[_Piece]:
 def _read(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
     """One partition, on a worker."""
     within = [name for name in names if name not in piece.named]
-    try:
+    with suppress(NoRows), _naming(piece.file):
         if piece.groups is None:
             frame = read(piece.file, within, everything=not within, text=text)
         else:
             frame = _read_groups(piece, within, text)
-    except NoRows:
-        return pd.DataFrame(columns=list(names), dtype=float)
+        return frame.assign(**piece.named)[list(names)]
+    return pd.DataFrame(columns=list(names), dtype=float)
+
+
+@contextmanager
+def _naming(file: File) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
-        unnamed = str(piece.file) not in str(error)
-        raise InputError(f"in {piece.file}, {error}" if unnamed else str(error)) from None
-    return frame.assign(**piece.named)[list(names)]
+        if str(file) in str(error):
+            raise
+        raise InputError(f"in {file}, {error}") from None
 
 
 def _read_groups(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
     if not piece.groups:
-        raise NoRows
+        raise NoRows(f"{piece.file} has no rows.")
     path = Path(piece.file.path)
     with file_errors(piece.file):
         [(frame, _)] = stored.parquet(piece.file, path, names, False, False, piece.groups)

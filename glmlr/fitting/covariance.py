@@ -16,6 +16,8 @@ from glmlr.fitting.problem import Problem
 
 # Clusters' scores are gathered in batches of this many numbers (400 MB).
 _BATCH_ENTRIES = 50_000_000
+# Up to this many, every block gives all the clusters' scores, which are added where they lie.
+_FEW_ENTRIES = 1_000_000
 # HC3 divides by 1 − leverage, which is rounding below this.
 _FULL_LEVERAGE = 1e-10
 
@@ -106,19 +108,25 @@ def _cluster_meat(loss: LogLoss, optimum: Optimum, kind: str) -> Array:
     count = 1 + max(loss.rows.sum(lambda rows: [int(_clusters(rows).max(initial=0))]))
     batch = max(1, _BATCH_ENTRIES // vectors.size)
     meat = np.zeros((loss.size, loss.size))
+
+    def by_group(rows: Rows, groups: np.ndarray, size: int) -> Array:
+        residuals = family.loss(rows.log_odds(vectors), rows).residuals
+        return np.stack([rows.x.group_totals(residual, groups, size) for residual in residuals])
+
     for first in range(0, count, batch):
 
         def scores(rows: Rows, first: int = first) -> tuple[np.ndarray, Array]:
             if count > batch:
                 rows = rows.take(np.flatnonzero(_clusters(rows) // batch == first // batch))
             present, groups = np.unique(_clusters(rows), return_inverse=True)
-            residuals = family.loss(rows.log_odds(vectors), rows).residuals
-            totals = [rows.x.group_totals(residual, groups, len(present)) for residual in residuals]
-            return present - first, np.stack(totals)
+            return present - first, by_group(rows, groups, len(present))
 
-        totals = np.zeros((family.vectors, min(batch, count - first), vectors.shape[1]))
-        for present, found in loss.rows.each(scores):
-            totals[:, present] += found
+        if count <= batch and count * vectors.size <= _FEW_ENTRIES:
+            totals = loss.rows.sum(lambda rows: by_group(rows, _clusters(rows), count))
+        else:
+            totals = np.zeros((family.vectors, min(batch, count - first), vectors.shape[1]))
+            for present, found in loss.rows.each(scores):
+                totals[:, present] += found
         projected = np.vstack([loss.basis.T @ total.T for total in totals])
         meat += projected @ projected.T
     return meat

@@ -131,8 +131,11 @@ def learn_design(used: Parts[Table], sample: Table, found: Found) -> tuple[Desig
             f for f in search.factors if f.function == "C" or isinstance(rows.result(f), Labels)
         ]
         if not (factors or search.bases):
-            return learn(search.formula, sample, weights, search.options.namespace, states), sample
+            break
         found = used.sum(replace(search, factors=factors))
+    design = learn(search.formula, sample, weights, search.options.namespace, states)
+    design.evaluate(found.witnesses)  # a warning about the extremes would be lost on a worker
+    return design, sample
 
 
 def _scaling(node: Expression, rows: Interpreter, moments: Moments) -> Any:
