@@ -106,7 +106,7 @@ def score_one_row() -> Race:
     return Race(lambda: model.predict(row), {"statsmodels": lambda: peer.predict(row)}, target=5)
 
 
-def _estimators(rows: int, columns: int, classes: int, target: float) -> Race:
+def _estimators(rows: int, columns: int, classes: int, target: float, shared: float = 0) -> Race:
     """The same ridge on a row-major array, with each solver's tolerance set to reach our answer."""
     from sklearn.linear_model import LogisticRegression
 
@@ -114,6 +114,7 @@ def _estimators(rows: int, columns: int, classes: int, target: float) -> Race:
 
     data = simulate(rows, columns, classes=classes)[1]
     y, X = data.pop("y").to_numpy(), np.ascontiguousarray(data)
+    X += shared * X.sum(axis=1, keepdims=True)  # correlates the columns, which slows L-BFGS
     ours = LogisticClassifier(penalty=glmlr.Ridge(_LAM, standardize=False))
     peers = {
         solver: LogisticRegression(C=1 / (2 * _LAM * rows), solver=solver, tol=1e-7, max_iter=1000)
@@ -131,6 +132,11 @@ def estimator_small() -> Race:
 @workload
 def estimator_large() -> Race:
     return _estimators(1_000_000, 50, 2, target=5)
+
+
+@workload
+def estimator_large_correlated() -> Race:
+    return _estimators(1_000_000, 50, 2, target=5, shared=0.2)
 
 
 @workload

@@ -1,6 +1,8 @@
 """The `glmlr` command. Nothing heavy is imported until there is work to do."""
 
+import gc
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,14 +12,20 @@ from glmlr.cli.flags import FitFlags, PredictFlags
 
 
 def _run(flags: FitFlags | PredictFlags, version: bool) -> None:
-    with terminal.reporting():
-        if isinstance(flags, FitFlags):
-            from glmlr.cli.fit import run_fit
+    # Imports make no garbage, yet searching their objects for it is a sixth of a short run.
+    gc.disable()
+    if isinstance(flags, FitFlags):
+        from glmlr.cli.fit import run_fit
 
-            raise typer.Exit(run_fit(flags))
+        command = partial(run_fit, flags)
+    else:
         from glmlr.cli.predict import run_predict
 
-        run_predict(flags)
+        command = partial(run_predict, flags)
+    gc.freeze()
+    gc.enable()
+    with terminal.reporting():
+        raise typer.Exit(command())
 
 
 def _show_version(asked: bool) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.outcome import MAX_CLASSES
+from glmlr.formula.levels import match
 from glmlr.inference.anova import OVERALL
 from glmlr.inference.variables import Variable, typical_offset
 from glmlr.storage.codec import record
@@ -88,8 +89,14 @@ def _check_variables(fit: Fit) -> None:
     stored, offset = fit.summaries["variables"], typical_offset(fit)
     _require(stored.keys() == set(fit.design.formula.variables), "summary of the variables")
     _require(offset is None if fit.options.offset is None else _numbers([offset]), "offset")
-    for name, data in stored.items():
-        _require(_describes(record(Variable, data, name=name), fit), f"summary of {name!r}")
+    variables = {name: record(Variable, data, name=name) for name, data in stored.items()}
+    for name, variable in variables.items():
+        _require(_describes(variable, fit), f"summary of {name!r}")
+    for name, factor in fit.design.factors.items():
+        node = factor.expression
+        column = (node.args[0] if node.function == "C" else node).column
+        if factor.levels and column is not None:
+            _require(-1 not in match(variables[column].values, factor.levels), f"factor {name}")
 
 
 def _describes(variable: Variable, fit: Fit) -> bool:
