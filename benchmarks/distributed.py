@@ -23,9 +23,9 @@ from benchmarks.data import simulate
 from benchmarks.race import Race, workload
 
 _ROWS, _COLUMNS, _PARTITIONS = 5_000_000, 20, 10
-# An idle worker takes about half of this limit.
+# A worker's libraries alone take nearly half of this limit.
 _WORKER_BYTES, _TIMES_THE_LIMIT = 500_000_000, 4
-_FILE_ROWS = 250_000
+_FILE_ROWS = 125_000
 # The client's peak may rise by this much with four times the rows: a few percent of the extra data.
 _CLIENT_SLACK_BYTES = 60_000_000
 
@@ -131,6 +131,7 @@ def beyond_memory() -> bool:
         print(f"{size / 1e9:.1f} GB, {size / (2 * _WORKER_BYTES):.1f} times the workers' limit\n")
         print("| rows | seconds | passes | client's peak | a worker's peak |")
         print("| --- | --- | --- | --- | --- |")
+        glmlr.fit("y ~ .", f"{folder}/0-*")  # so that what any fit loads is not taken for growth
         for pattern in (f"{folder}/0-*", folder):
             model, seconds, peak, most = _watched(lambda data=pattern: glmlr.fit("y ~ .", data))
             passes = model._fit.problem.used.origin.passes

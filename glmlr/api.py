@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from glmlr.data.columns import Level
+from glmlr.data.partitioned import is_partitioned
 from glmlr.errors import InputError, warn
 from glmlr.fitting.estimate import pose, solve
 from glmlr.fitting.fit import Fit
+from glmlr.fitting.folds import require_in_memory
 from glmlr.fitting.notices import notices
 from glmlr.fitting.options import (
     CrossValidation,
@@ -52,7 +54,7 @@ def fit(
     formula : str
         A patsy formula, such as ``"low ~ age + smoke + C(race)"``.
     data : DataFrame, dict, path or File
-        A pandas, Polars, Arrow or Dask table, a dict of columns, or a file.
+        A pandas, Polars, Arrow or Dask table, a dict of columns, a file, or a folder or glob.
     family : {"binomial", "multinomial"}
     event : label, optional
         The outcome label that counts as 1. By default True, yes, or the larger of two numbers.
@@ -105,6 +107,8 @@ def fit(
         missing=missing,
         namespace=namespace,
     )
+    if isinstance(penalty, Shrinkage) and penalty.lam is None:
+        require_in_memory(not is_partitioned(data))  # before any pass over the partitions
     return announced(solve(pose(formula, data, options)))
 
 

@@ -62,7 +62,7 @@ class _Visit:
     """What a task leaves behind: its report, and the parts if they are to be held."""
 
     report: _Report
-    parts: Sequence[Any] = ()
+    parts: Sequence[Any] | None = None
     size: int = 0
 
     def __sizeof__(self) -> int:
@@ -218,6 +218,7 @@ def _visit(start: Any, number: int, job: Any, allowance: float) -> _Visit:
     """The task for one partition."""
     steps, function = pickle.loads(job) if isinstance(job, bytes) else job
     inherited = start.parts if isinstance(start, _Visit) else ()
+    assert inherited is not None, "a lost partition was not the same when Dask made it again"
     parts: Iterable[Any] = inherited if isinstance(start, _Visit) else [(number, start)]
     for step in steps:
         parts = chain.from_iterable(map(step, parts))

@@ -46,8 +46,8 @@ def is_partitioned(data: Any) -> bool:
 def require_dask() -> None:
     if not (find_spec("dask") and find_spec("distributed")):
         raise InputError(
-            "a folder, a glob or a cluster needs Dask, which is an optional extra. "
-            "Install it with: pip install 'glmlr[dask]'"
+            "a folder, a glob, a Dask frame or a cluster needs dask and distributed, which are an "
+            "optional extra. Install them with: pip install 'glmlr[dask]'"
         )
 
 

@@ -39,12 +39,16 @@ class Fold:
     test: Array
 
 
-def list_units(problem: Problem) -> Units:
-    if not problem.in_memory:
+def require_in_memory(in_memory: bool) -> None:
+    if not in_memory:
         raise InputError(
             "cross-validation needs the rows in memory, so it is not available for a Dask fit. "
             "Choose lam on a pandas sample of the data, and give it to the penalty."
         )
+
+
+def list_units(problem: Problem) -> Units:
+    require_in_memory(problem.in_memory)
     table, options = problem.preview, problem.options
     y, counts = problem.encoder.outcome.values(table), product(table, options.weights)
     if options.trials is None:

@@ -94,7 +94,7 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
     drawn, found, *tallies = partitions.sum(gather)
     given = partitions.split(lambda part: agreed(part.given))
     used = partitions.split(lambda part: agreed(part.used))
-    design, preview = learn_design(used, stacked(drawn), found)
+    design, preview = learn_design(used, census.n_rows, stacked(drawn), found)
     if isinstance(source, Folder) and source.is_text and source.pieces[0].file.missing is None:
         _check_na_files(survey, preview, partitions.source().files)
     return assemble(design, outcome, options, census, given, used, preview, tuple(tallies))

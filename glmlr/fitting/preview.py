@@ -5,6 +5,7 @@ every basis. So levels and boundary knots are those of all the rows. `center` an
 use exact moments, and only inner knots, centres and the like come from the sample.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from glmlr.core.arrays import Codes
 from glmlr.core.parts import Parts
 from glmlr.data.columns import Column, Labels, Level
 from glmlr.data.table import Table
+from glmlr.errors import InputError
 from glmlr.fitting.options import Options
 from glmlr.fitting.sample import frequency
 from glmlr.formula.bases import BASES
@@ -112,7 +114,9 @@ class Found:
         return Found(self.search, copied(both, self.search.witnesses(both)), moments)
 
 
-def learn_design(used: Parts[Table], sample: Table, found: Found) -> tuple[Design, Table]:
+def learn_design(
+    used: Parts[Table], n_rows: int, sample: Table, found: Found
+) -> tuple[Design, Table]:
     """The design and the preview, after the first search. A basis within another takes a pass."""
     done: list[Expression] = []
     while True:
@@ -133,7 +137,12 @@ def learn_design(used: Parts[Table], sample: Table, found: Found) -> tuple[Desig
         if not (factors or search.bases):
             break
         found = used.sum(replace(search, factors=factors))
-    design = learn(search.formula, sample, weights, search.options.namespace, states)
+    try:
+        design = learn(search.formula, sample, weights, search.options.namespace, states)
+    except InputError as error:
+        if len(sample) < n_rows and re.search(r"\d (rows|observations|levels)", str(error)):
+            raise InputError(f"{error} (The counts are from a sample of the rows.)") from None
+        raise
     design.evaluate(found.witnesses)  # a warning about the extremes would be lost on a worker
     return design, sample
 

@@ -155,6 +155,9 @@ def test_bad_input_is_the_same_error(table):
         with pytest.raises(InputError) as found:
             glmlr.fit(formula, dd.from_pandas(data, npartitions=4), **options)
         assert str(found.value) == str(expected.value)
+    named = dd.from_pandas(table.assign(name=[f"n{at}" for at in table.index]), npartitions=4)
+    with pytest.raises(InputError, match="3,000 values in 3,000 observations"):
+        glmlr.fit("y ~ name", named)
     with pytest.raises(InputError, match="no rows"):
         glmlr.fit("y ~ x", frame_of(table[:0], table[:0]))
 
