@@ -60,5 +60,5 @@ def _glmlr(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, 1 if a cross-check disagrees, or 2 for bad input."""
-    terminal.escape_unprintable()
+    terminal.prepare_output()
     app(args, prog_name="glmlr")

@@ -24,11 +24,14 @@ _FLAGS = {
     "ElasticNet()": "--elastic-net cv",
     "Newton()": "Newton's method (the default)",
     "GradientDescent": "--gradient-descent",
-    "validate()": "--validate",
+    "scale=True": "scaled columns (no --no-scale)",
+    'method="cv"': "--validate",
+    "unseen='missing' to predict()": "--unseen missing",
+    **{f"{name}()": f"--{name}" for name in ("anova", "diagnostics", "evaluate", "validate")},
     "sampling_weights": "--sampling-weights",
     "max_iter": "--max-iter",
 }
-_OPTIONS = "event|reference|trials|offset|weights|cluster|cov|missing|ci|level|unseen|per|at"
+_OPTIONS = "event|reference|trials|offset|weights|cluster|cov|missing|ci|level|unseen|per|at|rule"
 _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*")"""
 _PYTHON = re.compile(
     rf"""glmlr\.File\(path,\ \w+={_QUOTED}\)\ or\ (?=--)  # this one names its flag already
@@ -61,8 +64,10 @@ def with_penalty_flags(results: str) -> str:
     return _PENALTY.sub(lambda found: _FLAGS[found[1]], results)
 
 
-def escape_unprintable() -> None:
-    """Let a terminal that lacks a character show its escape."""
+def prepare_output() -> None:
+    """A terminal that lacks a character shows its escape, and a closed output discards."""
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (open for as long as the process)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

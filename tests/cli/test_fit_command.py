@@ -151,6 +151,7 @@ def test_the_files_options(run, scratch):
         ("--level 95", "--level must be"),
         ("--stepwise r2", "--stepwise must be"),
         ("--cluster ftv --ci profile", "--ci wald"),
+        ("--ridge 1 --anova", "--anova has no valid test"),
         ("--report study.pdf", ".html"),
         ("--save absent/m.json", "does not exist"),
         ("--save data/../data/birthwt.csv", "also DATA"),

@@ -113,7 +113,7 @@ def test_a_late_fault_leaves_no_half_file(score, scratch, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
     (scratch / "out.csv").write_text("old")
     text = "age,race\n" + "20,1\n" * 500 + "20,7\n"
-    assert "--unseen missing" in score(text, "-o", "out.csv", status=2).err
+    assert "--unseen missing to give" in score(text, "-o", "out.csv", status=2).err
     assert (scratch / "out.csv").read_text() == "old"
     assert sorted(os.listdir(scratch)) == ["data", "model.json", "new.csv", "out.csv"]
     assert cells(score(text, "--unseen", "missing").out)[-1] == ["20", "7", ""]
