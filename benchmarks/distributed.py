@@ -39,6 +39,7 @@ def start_cluster(memory_limit: int):
         memory_limit=memory_limit,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its status pages need a port
     )
 
 
@@ -49,13 +50,15 @@ def _on_cluster():
     from distributed import Client, wait
 
     client = Client(start_cluster(4_000_000_000))
-    atexit.register(client.shutdown)
+    atexit.register(client.cluster.close)
+    atexit.register(client.close)
     formula, table = simulate(_ROWS, _COLUMNS)
     size = _ROWS // _PARTITIONS
     places = zip(range(0, _ROWS, size), cycle(client.nthreads()))
     pieces = [client.scatter(table[at : at + size].copy(), [worker]) for at, worker in places]
     frame = dd.from_delayed(pieces, meta=table[:0], verify_meta=False).persist()
     wait(frame)
+    glmlr.fit(formula, frame)  # the workers import glmlr off the clock
     return formula, table, frame
 
 

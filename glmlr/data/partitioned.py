@@ -16,7 +16,6 @@ from typing import Any
 import pandas as pd
 
 from glmlr.data import stored
-from glmlr.data.cells import with_dates
 from glmlr.data.file import File
 from glmlr.data.grid import locate
 from glmlr.data.sources import (
@@ -218,7 +217,7 @@ def _read(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.Data
         if piece.groups is None:
             frame = read(piece.file, within, everything=not within, text=text)
         else:
-            frame = _read_groups(piece, within, text)
+            frame = _read_groups(piece, within)
         return frame.assign(**piece.named)[list(names)]
     return pd.DataFrame(columns=list(names), dtype=float)
 
@@ -233,11 +232,11 @@ def _naming(file: File) -> Iterator[None]:
         raise InputError(f"in {file}, {error}") from None
 
 
-def _read_groups(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
+def _read_groups(piece: _Piece, names: Sequence[str]) -> pd.DataFrame:
     if not piece.groups:
         raise NoRows(f"{piece.file} has no rows.")
     path = Path(piece.file.path)
     with file_errors(piece.file):
         [(frame, _)] = stored.parquet(piece.file, path, names, False, False, piece.groups)
     frame.index = pd.RangeIndex(piece.first_row, piece.first_row + len(frame))
-    return frame.assign(**{n: with_dates(n, frame[n]) for n in names if n not in text})
+    return frame

@@ -23,7 +23,8 @@ FORMULA = "y ~ x + z + g"
 @pytest.fixture(scope="module")
 def cluster():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, processes=True, **options) as cluster:
+    status_pages = {"dashboard_address": "127.0.0.1:0"}  # served even with no dashboard
+    with LocalCluster(n_workers=2, scheduler_kwargs=status_pages, **options) as cluster:
         yield cluster
 
 
