@@ -1,15 +1,18 @@
-"""A column of written cells as numbers, booleans, dates or text."""
+"""A column of written cells as numbers, booleans or text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glmlr.data.columns import EXACT
 from glmlr.data.file import File, option
 from glmlr.errors import InputError
 
@@ -21,28 +24,10 @@ NUMBER = {
     r"(e[-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
-_AMOUNT = r"^[-+(]?[$€£¥]? ?-?\d[\d., ]*[$€£¥%]?[-)]?$"
-_MONTH = (
-    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    r"|oct(ober)?|(nov|dec)(ember)?)\.?"
-)
-_DAYS = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}年\d\d?月.*",  # 2024-01-31
-    r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",  # 31/01/2024, 1/31/24
-    r"\d\d?[a-z]{0,2}[-/. ]*(de )?[a-zà-я]{3,10}[-/., ]*(de )?(19|20)\d\d",  # 31. März 2024
-    rf"\d\d?[-/ ]?{_MONTH}([-/ ]?\d\d)?",  # 31-Jan-24
-    rf"{_MONTH}[-/ ]?(\d\d?[a-z]{{0,2}},?[-/ ])?\d\d?(\d\d)?",  # January 31st, 2024 and Jan-24
-    r"(19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d",  # 2024-01
-    r"([01]\d|2[0-3]):[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m",  # 09:30, not a titre of 1:20
-)
-_WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_DATE = rf"(?i)^({_WEEKDAY})?({'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?$"
-# Dates that are not ISO 8601 are parsed one by one. This is every day of over a century.
-_MOST_SPELT_DATES = 50_000
 # Arrow is slow to fail on a long column, so a few cells are tried first.
-_PROBE = 200
-# From here on, float64 would merge neighbouring whole numbers, such as long identifiers.
-_EXACT = 2.0**53
+_PROBE = 1_000
+
+Cells: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 
 @dataclass(frozen=True)
@@ -54,43 +39,52 @@ class Reading:
     text: Collection[str]
     kinds: dict[str, str] = field(default_factory=dict)  # a decimal mark, or a type's name
 
-    def column(self, name: str, cells: pa.ChunkedArray, rows: pd.Index) -> pd.Series:
-        missing = pa.array(["", *(MISSING if self.file.missing is None else self.file.missing)])
+    @cached_property
+    def missing(self) -> pa.Array:
+        return pa.array(["", *(MISSING if self.file.missing is None else self.file.missing)])
+
+    def column(self, name: str, cells: pa.ChunkedArray, rows: pd.Index) -> Cells:
         if name not in self.text and self.likely_decimal == ".":
-            numbers = self._as_they_stand(name, _without(cells, missing))
+            numbers = self._as_they_stand(name, cells)
             if numbers is not None:
-                return pd.Series(numbers, rows, copy=False)
+                return numbers
         # Everything else is decided on the distinct cells, which are usually few.
         encoded = cells.dictionary_encode().combine_chunks()
         written = _tidy(encoded.dictionary)
-        distinct = Distinct(name, _without(written, missing), encoded.indices, rows)
+        distinct = Distinct(name, _without(written, self.missing), encoded.indices, rows)
         if self.file.missing is None:
             _check_country_codes(distinct, written)
         values = distinct.values if name in self.text else self._typed(distinct)
         if not values.equals(encoded.dictionary):
             cells = values.take(encoded.indices)
-        return cells.to_pandas().set_axis(rows)
+        return cells.to_pandas().values
 
     def _as_they_stand(self, name: str, cells: pa.ChunkedArray) -> np.ndarray | None:
         """The numbers, if every cell is a plain one that can have no other reading."""
         try:
-            cells[:_PROBE].cast(pa.float64())
-            numbers = cells.cast(pa.float64()).to_numpy()
+            numbers = self._floats(cells)
         except pa.ArrowInvalid:
             return None
         largest = np.fmax.reduce(numbers)
-        if not abs(largest) < _EXACT or self.kinds.get(name) not in (None, ".", "whole"):
+        if not abs(largest) < EXACT or self.kinds.get(name) not in (None, ".", "whole"):
             return None
         if any((part > np.floor(part)).any() for part in (numbers[:_PROBE], numbers)):
             self.kinds[name] = "."
         self.kinds.setdefault(name, "whole")
         return numbers
 
+    def _floats(self, cells: pa.ChunkedArray) -> np.ndarray:
+        # Most columns have no gaps, and none of the usual texts for a gap can pass for a value.
+        if self.file.missing is None:
+            with suppress(pa.ArrowInvalid):
+                return _cast(cells)
+        return _cast(_without(cells, self.missing))
+
     def _typed(self, column: "Distinct") -> pa.Array:
         values = column.values
         if values.null_count == len(values):
             return pa.nulls(len(values), pa.float64())
-        kind, typed = self._numbers(column) or _other(column)
+        kind, typed = self._numbers(column) or _other(values)
         earlier = self.kinds.setdefault(column.name, kind)
         if earlier == "whole" and kind in NUMBER:
             self.kinds[column.name] = kind
@@ -102,16 +96,12 @@ class Reading:
     def _numbers(self, column: "Distinct") -> tuple[str, pa.Array] | None:
         """The kind and values of a column that is mostly numbers."""
         values, known = column.values, self.file.decimal or self.kinds.get(column.name)
-        if not column.mostly(r"(?i)^[^a-z]+(e.?\d+)?$|inf") or column.mostly(_DATE):
+        if not column.mostly(r"(?i)^[^a-z]+(e.?\d+)?$|inf"):
             return None
         fits = {mark: _matches(values, pattern) for mark, pattern in NUMBER.items()}
         mark = known if known in NUMBER else max(fits, key=lambda mark: fits[mark].sum())
-        if not column.mostly(f"{_AMOUNT}|{NUMBER[mark]}"):
+        if not column.mostly(NUMBER[mark]):
             return None
-        if (unread := _matches(values, _AMOUNT) & _matches(values, r"[$€£¥%()]|-$")).any():
-            raise column.error(
-                unread, "is not a plain number. Write it as 1234.5 or -1234.5 would be."
-            )
         marked = _matches(values, "[.,]") & fits[mark]
         if known not in NUMBER and marked.any() and (fits["."] == fits[","]).all():
             mark = "," if (marked & _matches(values, ",")).any() else "."
@@ -162,19 +152,14 @@ def _tidy(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1"), " \t\r\n\0")
 
 
-def with_dates(name: str, series: pd.Series) -> pd.Series:
-    """A stored column of text as dates, if that is what it holds."""
-    if pd.api.types.infer_dtype(series) != "string":
-        return series
-    encoded = pa.chunked_array(pa.array(series, pa.string())).combine_chunks().dictionary_encode()
-    dates = _dates(Distinct(name, encoded.dictionary, encoded.indices, series.index))
-    return (
-        series if dates is None else dates.take(encoded.indices).to_pandas().set_axis(series.index)
-    )
-
-
 def _matches(values: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(values, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _cast(cells: pa.ChunkedArray) -> np.ndarray:
+    if len(cells) > _PROBE:
+        cells[:_PROBE].cast(pa.float64())
+    return cells.cast(pa.float64()).to_numpy()
 
 
 def _without(cells: pa.Array, missing: pa.Array) -> pa.Array:
@@ -182,33 +167,12 @@ def _without(cells: pa.Array, missing: pa.Array) -> pa.Array:
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def _other(column: Distinct) -> tuple[str, pa.Array]:
+def _other(values: pa.Array) -> tuple[str, pa.Array]:
     """The kind and values of a column that is not numbers."""
-    lower = pc.utf8_lower(column.values)
+    lower = pc.utf8_lower(values)
     if pc.all(pc.is_in(lower.drop_null(), pa.array(["true", "false"]))).as_py():
         return "boolean", pc.equal(lower, "true")
-    dates = _dates(column)
-    return ("text", column.values) if dates is None else ("date", dates)
-
-
-def _dates(column: Distinct) -> pa.Array | None:
-    """Dates serve only to tell clusters apart, so either order of day and month will do."""
-    if not (column.mostly(r"\d") and column.mostly(_DATE)):
-        return None
-    written = column.values.to_pandas()
-    dates = pd.to_datetime(written, errors="coerce", utc=True, format="ISO8601")
-    if dates.count() < written.count() <= _MOST_SPELT_DATES:
-        dayfirst = bool(_matches(column.values, r"^(1[3-9]|[23]\d)[-/.]").any())
-        dates = pd.to_datetime(
-            written, errors="coerce", utc=True, format="mixed", dayfirst=dayfirst
-        )
-    if dates.count() == written.count():
-        return pa.array(dates.dt.tz_localize(None))
-    raise column.error(
-        dates.isna().to_numpy(),
-        "is among dates, but cannot be read as one. Write them all as 2024-01-31, or make a "
-        "column of what you mean, such as the year or the days elapsed.",
-    )
+    return "text", values
 
 
 def could_hold_na(values: pa.Array) -> bool:
@@ -228,12 +192,13 @@ def _check_country_codes(column: Distinct, written: pa.Array) -> None:
         )
 
 
-def likely_decimal(cells: Collection[Any], default: str | None) -> str | None:
+def likely_decimal(cells: Iterable[Any], default: str | None) -> str | None:
     """The decimal mark that these cells show beyond doubt, or else the default."""
-    marked = [
-        cell.strip() for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)
-    ]
-    for mark, other in (".,", ",."):
-        if any(re.match(NUMBER[mark], c) and not re.match(NUMBER[other], c) for c in marked):
-            return mark
-    return default
+    shows_comma = False
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            point, comma = (re.match(NUMBER[mark], cell.strip()) for mark in ".,")
+            if point and not comma:
+                return "."
+            shows_comma |= bool(comma and not point)
+    return "," if shows_comma else default

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from glmlr.core.arrays import Array, Codes
+from glmlr.data.dates import are_dates, dates_error, one_spelling
 from glmlr.errors import InputError
 
 Level: TypeAlias = str | int | float | bool
 
-# Enough values to tell whether a column's strings are shared objects.
+# Enough rows to tell what a column holds, and whether its values repeat.
 _PROBE = 2_000
+# From here on, float64 would merge neighbouring whole numbers, such as long identifiers.
+EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,14 @@ class Labels:
     def __getitem__(self, rows: Any) -> "Labels":
         return Labels(self.codes[rows], self.levels, self.declared)
 
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(level, str) for level in self.levels)
+
+    def numbers(self) -> Array:
+        """Each row's level as a float, or NaN, where no level is text."""
+        return np.array([*self.levels, np.nan], dtype=float).take(self.codes)
+
     def recoded(self, new_codes: Iterable[int], levels: Iterable[Level]) -> "Labels":
         """The same rows under other levels, given the new code of each old level."""
         levels = tuple(levels)
@@ -46,9 +58,11 @@ def as_level(value: Any) -> Level:
     """A value as a plain level. Whole numbers become ints, so that 2 and 2.0 are one level."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
+    if isinstance(value, Integral):
+        return int(value)
     if isinstance(value, Real | Decimal):
         return int(value) if float(value).is_integer() else float(value)  # type: ignore[arg-type]
-    return str(value)
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
 def to_column(name: str, series: pd.Series) -> Column:
@@ -57,21 +71,29 @@ def to_column(name: str, series: pd.Series) -> Column:
     if kind in "iuf":
         if isinstance(series.dtype, np.dtype):
             return series.values
-        return series.to_numpy(dtype=float, na_value=np.nan)
-    holds = pd.api.types.infer_dtype(series.iloc[:_PROBE]) if kind == "O" else ""
-    if kind in "Mm" or holds.startswith(("date", "time", "period")):
-        raise InputError(
-            f"column {name!r} holds dates or times, which could mean a trend, a season or "
-            "categories. Make a column of what you mean, such as the year or the days elapsed."
-        )
+        single = kind == "f" and getattr(series.dtype, "numpy_dtype", None) == np.float32
+        return series.to_numpy(dtype=np.float32 if single else float, na_value=np.nan)
     if kind == "c":
         raise InputError(f"column {name!r} holds complex numbers. Use their real part or modulus.")
-    if series.dtype == object and holds != "string":
-        numeric = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-        present = series.dropna()
-        if pd.api.types.infer_dtype(present) in numeric:
-            return series.to_numpy(dtype=float, na_value=np.nan)
+    probe = series.iloc[:_PROBE]
+    holds = pd.api.types.infer_dtype(probe) if kind == "O" else ""
+    # Days become labels, which a formula may use within C(). Moments and spans are no categories.
+    moments = (kind == "M" or holds.startswith("date")) and probe.nunique() > _PROBE // 2
+    if moments or kind == "m" or holds.startswith(("time", "period")):
+        raise dates_error(name, ", or make it a Categorical")
+    objects = series.dtype == object or holds == "decimal"
+    if objects and _all_numbers(probe) and _all_numbers(series):
+        try:
+            return series.astype(object).to_numpy(dtype=float, na_value=np.nan)
+        except OverflowError:
+            raise InputError(f"column {name!r} holds a number too large. Rescale it.") from None
     return to_labels(name, series)
+
+
+def _all_numbers(series: pd.Series) -> bool:
+    """Whether objects are numbers, of any mix of types."""
+    types = set(map(type, series.dropna().tolist()))
+    return all(issubclass(each, Real | Decimal) and each is not bool for each in types)
 
 
 def to_labels(name: str, series: pd.Series) -> Labels:
@@ -81,12 +103,7 @@ def to_labels(name: str, series: pd.Series) -> Labels:
     elif series.dtype == bool:
         return Labels(series.to_numpy().view(np.int8), (False, True))
     else:
-        try:
-            (codes, values), declared = _factorize(series), False
-        except (TypeError, NotImplementedError):
-            raise InputError(
-                f"column {name!r} holds lists or other containers. Give each row one value."
-            ) from None
+        (codes, values), declared = _factorize(name, series), False
     found = [as_level(value) for value in values.tolist()]
     levels = list(dict.fromkeys(found))
     if not declared:
@@ -95,12 +112,36 @@ def to_labels(name: str, series: pd.Series) -> Labels:
     return Labels(codes, (), declared).recoded((position[level] for level in found), levels)
 
 
-def _factorize(series: pd.Series) -> tuple[Codes, Any]:
-    if series.dtype != object:
+def to_clusters(name: str, series: pd.Series) -> Labels:
+    """Any column as unsorted groups. 7 and "7" are one group, as are two spellings of a date."""
+    codes, distinct = _factorize(name, series)
+    groups = Labels(codes, tuple(distinct.tolist()))
+    if series.dtype.kind != "O":
+        return groups
+    if are_dates(groups.levels):
+        spelt = one_spelling(name, [str(as_level(level)) for level in groups.levels])
+    elif pd.api.types.infer_dtype(distinct).startswith("mixed"):
+        spelt = [str(as_level(level)) for level in groups.levels]
+    else:
+        return groups
+    merged, levels = pd.factorize(pd.Index(spelt))
+    return groups.recoded(merged, levels)
+
+
+def _factorize(name: str, series: pd.Series) -> tuple[Codes, Any]:
+    try:
+        if series.dtype == object:
+            return _factorize_objects(series.to_numpy())
         return pd.factorize(series.array)
+    except (TypeError, NotImplementedError):
+        raise InputError(
+            f"column {name!r} holds lists or other containers. Give each row one value."
+        ) from None
+
+
+def _factorize_objects(objects: np.ndarray) -> tuple[Codes, Any]:
     # Readers store each distinct string once, and hashing addresses is ten times as fast as
     # hashing text. The distinct objects are then compared by value.
-    objects = series.to_numpy()
     if len(set(map(id, objects[:_PROBE]))) > _PROBE // 2:
         return pd.factorize(objects)
     by_address, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp), size_hint=256)

@@ -56,7 +56,7 @@ def grids(
         if not any("".join(row).strip() for row, _ in head[top + 1 :]) and len(lines) < HEAD_ROWS:
             return
         # Where semicolons separate cells, 1.234 is as likely to be a thousand as one.
-        below = list(chain.from_iterable(row for row, _ in head[top + 1 :]))
+        below = chain.from_iterable(row for row, _ in head[top + 1 :])
         decimal = file.decimal or likely_decimal(below, None if separator == ";" else ".")
         no_rows = pd.RangeIndex(top + 2, top + 2)
         start = Grid(header, wanted, decimal, pa.table({}), no_rows, top + 1)

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,14 +93,22 @@ def header_row(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
 def check_unnamed(grid: Grid) -> None:
     """Under `y ~ .`, a column without a name can neither be used nor be left out unseen."""
     for position, title in enumerate(grid.header):
-        if not title.strip() and not _blank(grid.cells[position]).all():
+        if title.strip() or _blank(cells := grid.cells[position]).all():
+            continue
+        if position > 0 or not _are_row_names(cells):
             raise InputError(
                 f"column {position + 1} has values but no name, so '.' cannot stand for it. "
                 "Name it, remove it, or list the predictors in the formula."
             )
 
 
-def check_totals(grid: Grid, frame: pd.DataFrame, text: Collection[str]) -> None:
+def _are_row_names(cells: pa.ChunkedArray) -> bool:
+    """R and pandas write row names first, under no title: all different, with no decimals."""
+    measured = pc.any(pc.match_substring_regex(cells, r"^-?\d*[.,]\d\d+$")).as_py()
+    return not measured and len(cells.unique()) == len(cells)
+
+
+def check_totals(grid: Grid, typed: Iterable[Any], text: Collection[str]) -> None:
     """Refuse a summary row at the foot, known by a leading label that is no level, or its sums."""
     levels = {str(grid.wanted[name]) for name in text if name in grid.wanted}
     for cells, row in zip(
@@ -109,7 +118,7 @@ def check_totals(grid: Grid, frame: pd.DataFrame, text: Collection[str]) -> None
         summary = _TOTAL.fullmatch(label) and at not in levels
         if summary and pc.sum(pc.equal(grid.cells[at], label)).as_py() == 1:
             raise _totals_error(row, f"it says {label!r}")
-    numbers = [column.to_numpy() for _, column in frame.items() if column.dtype == float]
+    numbers = [column for column in typed if column.dtype == float]
     if sum(map(_ends_in_its_sum, numbers)) > 1:
         raise _totals_error(grid.rows[-1], "it holds the sums of the rows above")
 

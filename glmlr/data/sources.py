@@ -1,21 +1,21 @@
 """Any source of data as a pandas frame that holds the wanted columns."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glmlr.core.parts import LocalParts
 from glmlr.data import stored
-from glmlr.data.cells import Reading, with_dates
+from glmlr.data.cells import Cells, Reading
 from glmlr.data.file import File
 from glmlr.data.grid import Grid, check_totals, check_unnamed
 from glmlr.data.stored import Part
-from glmlr.data.table import THREADED_ROWS
+from glmlr.data.table import each_column
 from glmlr.errors import InputError, suggestion
 
 __all__ = ["File", "read", "read_chunks"]
@@ -31,24 +31,32 @@ _OPTIONS = {
     "workbook": ("decimal", "missing", "sheet"),
 }
 
+Choice = Callable[[list[str]], Collection[str]]  # some of the given names
+
 
 class NoRows(InputError):
     """A fault in a single file, but not in one of many."""
 
 
 def read(
-    data: Any, names: Sequence[str], *, everything: bool = False, text: Collection[str] = ()
+    data: Any,
+    names: Sequence[str],
+    *,
+    everything: bool = False,
+    text: Collection[str] = (),
+    used: Choice = list,
 ) -> pd.DataFrame:
     """The columns called `names`, or with `everything` all of them, from a table or a file.
 
     A pandas frame comes back as it is. A file's index is the row number that a spreadsheet
-    would show, and its columns named in `text` are not turned into numbers, booleans or dates.
+    would show, and its columns named in `text` are not turned into numbers or booleans.
+    `used` picks from a header the columns worth typing, and the others may come back empty.
     """
     if isinstance(data, pd.DataFrame):
         check_names(data.columns, names, everything)
         return data
     if isinstance(data, str | os.PathLike | File):
-        [(frame, _)] = _parts(data, names, everything, text, streaming=False)
+        [(frame, _)] = _parts(data, names, everything, text, used, streaming=False)
         return frame
     return _from_table(data, names, everything)
 
@@ -56,7 +64,7 @@ def read(
 def read_chunks(data: Any, names: Sequence[str], *, text: Collection[str] = ()) -> Iterator[Part]:
     """Consecutive rows in bounded memory: the wanted columns typed, and all columns as written."""
     if isinstance(data, str | os.PathLike | File):
-        yield from _parts(data, names, False, text, streaming=True)
+        yield from _parts(data, names, False, text, list, streaming=True)
     else:
         frame = read(data, names, everything=True)
         yield frame, frame
@@ -98,7 +106,7 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
     if isinstance(data, pa.Table | pa.RecordBatch):
         return stored.from_arrow(pa.table(data.select(wanted)))
     if not isinstance(data, Mapping):
-        return stored.from_arrow(data.lazy().select(wanted).collect().to_arrow())
+        return stored.from_polars(data, pd.Index(header).get_indexer(wanted).tolist())
     try:
         return pd.DataFrame({name: data[name] for name in wanted})
     except (ValueError, TypeError) as error:
@@ -106,7 +114,12 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
 
 
 def _parts(
-    data: Any, names: Sequence[str], everything: bool, text: Collection[str], streaming: bool
+    data: Any,
+    names: Sequence[str],
+    everything: bool,
+    text: Collection[str],
+    used: Choice,
+    streaming: bool,
 ) -> Iterator[Part]:
     file = data if isinstance(data, File) else File(data)
     path, rows = Path(os.path.expanduser(file.path)), 0
@@ -116,13 +129,13 @@ def _parts(
         if form == "text":
             from glmlr.data import delimited
 
-            parts = _typed(delimited.grids(*request), file, text, everything, streaming)
+            parts = _typed(delimited.grids(*request), file, text, used, everything, streaming)
         elif form == "workbook":
             from glmlr.data import workbook
 
-            parts = _typed(workbook.grids(*request), file, text, everything, streaming)
+            parts = _typed(workbook.grids(*request), file, text, used, everything, streaming)
         else:
-            parts = _numbered((stored.stata if form == "Stata" else stored.parquet)(*request), text)
+            parts = _numbered((stored.stata if form == "Stata" else stored.parquet)(*request))
         for part in parts:
             rows += len(part[0])
             yield part
@@ -161,15 +174,21 @@ def format_of(file: File, path: Path) -> str:
 
 
 def _typed(
-    grids: Iterator[Grid], file: File, text: Collection[str], everything: bool, streaming: bool
+    grids: Iterator[Grid],
+    file: File,
+    text: Collection[str],
+    used: Choice,
+    everything: bool,
+    streaming: bool,
 ) -> Iterator[Part]:
     reading = None
     for grid in grids:
         if not len(grid.rows):
             continue
         reading = reading or Reading(file, grid.likely_decimal, text)
-        frame = _typed_columns(grid, reading)
-        check_totals(grid, frame, text)
+        columns = _typed_columns(grid, reading, list(used(list(grid.wanted))))
+        check_totals(grid, columns.values(), text)
+        frame = pd.DataFrame(dict.fromkeys(grid.wanted, np.nan) | columns, grid.rows, copy=False)
         if everything:
             check_unnamed(grid)
         if streaming:
@@ -180,21 +199,17 @@ def _typed(
             yield frame, frame
 
 
-def _typed_columns(grid: Grid, reading: Reading) -> pd.DataFrame:
-    def typed(name: str) -> pd.Series:
+def _typed_columns(grid: Grid, reading: Reading, names: list[str]) -> dict[str, Cells]:
+    def typed(name: str) -> Cells:
         return reading.column(name, grid.cells[str(grid.wanted[name])], grid.rows)
 
-    names = list(grid.wanted)
-    columns = map(typed, names) if len(grid.rows) < THREADED_ROWS else LocalParts(names).each(typed)
-    return pd.DataFrame(dict(zip(names, columns, strict=True)), grid.rows, copy=False)
+    return dict(zip(names, each_column(typed, names, len(grid.rows)), strict=True))
 
 
-def _numbered(parts: Iterator[Part], text: Collection[str]) -> Iterator[Part]:
-    """Count a stored file's rows from 1, and see that dates kept as text are known as dates."""
+def _numbered(parts: Iterator[Part]) -> Iterator[Part]:
+    """Count a stored file's rows from 1."""
     start = 1
     for frame, written in parts:
         frame.index = written.index = pd.RangeIndex(start, start + len(written))
         start += len(written)
-        for name in frame.columns.difference(list(text)):
-            frame[name] = with_dates(name, frame[name])
         yield frame, written

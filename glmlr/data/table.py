@@ -1,7 +1,8 @@
 """Clean columns of equal length, seen through a choice of rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,13 @@ from glmlr.errors import InputError, listing
 
 # Below this many rows, starting threads costs more than they save.
 THREADED_ROWS = 50_000
+
+Result = TypeVar("Result")
+
+
+def each_column(work: Callable[[Any], Result], columns: Sequence[Any], rows: int) -> list[Result]:
+    """The result for each column, from threads if the columns are long."""
+    return list(map(work, columns) if rows < THREADED_ROWS else LocalParts(columns).each(work))
 
 
 @dataclass(frozen=True)
@@ -32,10 +40,7 @@ class Table:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, names: Iterable[str]) -> "Table":
         series = [(name, frame[name]) for name in names]
-        if len(frame) < THREADED_ROWS:
-            columns = [to_column(*pair) for pair in series]
-        else:
-            columns = list(LocalParts(series).each(lambda pair: to_column(*pair)))
+        columns = each_column(lambda pair: to_column(*pair), series, len(frame))
         stored = {name: column for (name, _), column in zip(series, columns, strict=True)}
         return cls(stored, range(len(frame)), frame.index, tuple(source for _, source in series))
 
@@ -56,13 +61,15 @@ class Table:
         return column if isinstance(column, Labels) else column.astype(float, copy=False)
 
     def numbers(self, name: str) -> Array:
-        """A column that has to be numeric."""
+        """A column that has to be numeric. Booleans and categories of numbers will do."""
         column = self[name]
-        if isinstance(column, Labels):
+        if not isinstance(column, Labels):
+            return column
+        if column.has_text:
             raise InputError(
                 f"column {name!r} must hold numbers, but holds {listing(column.levels)}."
             )
-        return column
+        return column.numbers()
 
     @property
     def positions(self) -> Codes:

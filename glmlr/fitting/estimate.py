@@ -12,7 +12,7 @@ from glmlr.fitting.fit import Estimate, Fit
 from glmlr.fitting.options import Firth, GradientDescent, Options
 from glmlr.fitting.ordinary import fit_ordinary
 from glmlr.fitting.problem import Problem, prepare
-from glmlr.fitting.sample import to_table
+from glmlr.fitting.sample import needed_columns, to_table
 from glmlr.formula.parse import mentioned_names, parse
 
 
@@ -32,7 +32,11 @@ def pose(text: str, data: Any, options: Options) -> Problem:
 
         formula = parse(text, source.columns(names, everything), reserved, options.namespace)
         return prepare_partitions(formula, source, options)
-    frame = read(data, names, everything=everything)
+
+    def used(columns: list[str]) -> list[str]:
+        return needed_columns(parse(text, columns, reserved, options.namespace), options)
+
+    frame = read(data, names, everything=everything, used=used if "-" in text else list)
     formula = parse(text, frame.columns.tolist(), reserved, options.namespace)
     return prepare(formula, to_table(frame, formula, options), options)
 

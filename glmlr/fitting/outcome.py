@@ -1,7 +1,7 @@
 """The left side of the formula: its classes, and which of them is the event."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,13 @@ from glmlr.data.table import Table
 from glmlr.errors import InputError, listing, suggestion
 from glmlr.fitting.options import Options
 from glmlr.formula.design import evaluate_outcome
+from glmlr.formula.levels import folded, meaning, near_twins
 from glmlr.formula.parse import Formula
 
 # The Hessian has a Gram matrix for each pair of classes, and nearly 5,000 of them at this limit.
 MAX_CLASSES = 100
 
-_ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+_ANSWERS = {"yes": True, "y": True, "no": False, "n": False}
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,7 @@ class Outcome:
 
     def code(self, label: object) -> int:
         """The class that a label stands for in any spelling, or -1."""
-        level = as_level(label)
-        if level in self.classes:
-            return self.classes.index(level)
-        meanings = [_meaning(known) for known in self.classes]
-        return meanings.index(_meaning(level)) if _meaning(level) in meanings else -1
+        return _position(label, self.classes)
 
     def codes(self, table: Table) -> Codes:
         """Each row's class, or -1 for a label that is none of them."""
@@ -69,12 +66,12 @@ class Outcome:
     def _events(self, table: Table, trials: str) -> Array:
         column, most = evaluate_outcome(self.formula, table, self.namespace), table.numbers(trials)
         if isinstance(column, Labels):
-            if not all(isinstance(level, int) for level in column.levels):
+            if column.has_text:
                 raise InputError(
                     f"with trials, the outcome {self.name!r} must count events, but it holds "
                     f"{listing(column.levels)}. For counts of labelled rows, use weights."
                 )
-            column = np.array(column.levels, dtype=float)[column.codes]
+            column = column.numbers()
         events = np.rint(column)
         # A count computed as share × trials is whole only up to rounding.
         if (fraction := np.abs(column - events) > 1e-8 * most).any():
@@ -98,12 +95,18 @@ def same_class(first: Level, second: Level) -> bool:
 
 def _meaning(label: Level) -> Level:
     """One value for the spellings of a label: "Yes", "y" and True; "2" and 2."""
-    if not isinstance(label, str):
-        return label
-    text = label.strip().casefold()
-    if text in _ANSWERS:
-        return _ANSWERS[text]
-    return as_level(float(text)) if text.lstrip("-").replace(".", "", 1).isdecimal() else label
+    return _ANSWERS.get(folded(label), meaning(label))
+
+
+def _position(label: object, classes: Sequence[Level]) -> int:
+    level, meanings = as_level(label), [_meaning(known) for known in classes]
+    wanted = _meaning(level)
+    # Yes is 1 only beside 0. In a coding of 1 and 2 it could be either.
+    if isinstance(wanted, bool) and not set(meanings) <= {0, 1}:
+        meanings = [known if isinstance(known, bool) else "" for known in meanings]
+    if isinstance(level, str) and level in classes:
+        return classes.index(level)
+    return meanings.index(wanted) if wanted in meanings else -1
 
 
 def count_labels(
@@ -146,9 +149,7 @@ def learn_outcome(
             f"the outcome {name!r} has more than {MAX_CLASSES} classes, which is the limit. "
             "Merge some, or check that it is the column you meant."
         )
-    reference = (
-        0 if options.reference is None else Outcome(formula, classes).code(options.reference)
-    )
+    reference = 0 if options.reference is None else _position(options.reference, classes)
     if reference < 0:
         raise InputError(
             f"the reference {options.reference!r} is not a class of {name!r}. "
@@ -166,13 +167,11 @@ def _check_varies(name: str, classes: tuple[Level, ...]) -> None:
 
 
 def _check_spellings(name: str, classes: tuple[Level, ...]) -> None:
-    seen: dict[str, Level] = {}
-    for label in classes:
-        if (twin := seen.setdefault(str(label).strip().casefold(), label)) != label:
-            raise InputError(
-                f"the outcome {name!r} has the classes {twin!r} and {label!r}, which differ only "
-                f"in case or spaces. Merge them, as lower({name}) does, or use a Categorical."
-            )
+    if twins := near_twins(classes):
+        raise InputError(
+            f"the outcome {name!r} has the classes {twins[0]!r} and {twins[1]!r}, which differ "
+            f"only in case or spaces. Merge them, as lower({name}) does, or use a Categorical."
+        )
 
 
 def _two_classes(name: str, counts: Counter[Level], event: Level | None) -> tuple[Level, Level]:
@@ -184,22 +183,20 @@ def _two_classes(name: str, counts: Counter[Level], event: Level | None) -> tupl
     _check_varies(name, tuple(merged))
     if len(merged) > 2:
         raise InputError(_too_many_labels(name, merged))
+    first, second = sorted(merged, key=str)
     if event is not None:
-        chosen = _meaning(as_level(event))
-        if chosen not in spelling:
+        chosen = _position(event, (first, second))
+        if chosen < 0:
             raise InputError(
                 f"the event {event!r} is not a value of {name!r}, which holds {listing(merged)}."
             )
-    elif any(isinstance(meaning, str) for meaning in spelling):
-        first, second = sorted(merged, key=str)
+        return (first, second) if chosen else (second, first)
+    if any(isinstance(spelt, str) for spelt in spelling):
         raise InputError(
             f"the outcome {name!r} holds {first!r} and {second!r}. Say which one to model: "
             f"event={first!r} or event={second!r}."
         )
-    else:
-        chosen = max(spelling)
-    event = spelling.pop(chosen)
-    return spelling.popitem()[1], event
+    return spelling[min(spelling)], spelling[max(spelling)]
 
 
 def _too_many_labels(name: str, counts: Counter[Level]) -> str:

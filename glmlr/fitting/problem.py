@@ -32,7 +32,7 @@ from glmlr.formula.layout import Layout
 from glmlr.formula.parse import Formula
 
 # Where a table of patterns keeps their summed weights.
-_WEIGHT = "(weight)"
+_WEIGHT = "\0weight"
 
 
 def family_of(outcome: Outcome, options: Options) -> Family:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from glmlr.core.arrays import Array, Mask
-from glmlr.core.parts import LocalParts
-from glmlr.data.columns import Labels
-from glmlr.data.table import THREADED_ROWS, Table
+from glmlr.data.columns import Labels, to_clusters
+from glmlr.data.table import Table, each_column
 from glmlr.errors import InputError
 from glmlr.fitting.options import Options
 from glmlr.formula.parse import Formula
 
 # Where a table keeps its cluster codes, since their column may also be a numeric predictor.
-CLUSTER = "(cluster)"
+# No column of the user's has this name.
+CLUSTER = "\0cluster"
 # Beyond this, a sum of squares overflows.
 _LARGEST = 1e150
 
@@ -30,9 +30,7 @@ class Census:
     n_obs: int  # the sum of frequency weights
     n_weightless: int  # complete, but with no weight or no trials
     missing: dict[str, int]  # rows that lack each column; one row may lack several
-    class_counts: tuple[
-        float, ...
-    ] = ()  # units (or trials) in each class, without sampling weights
+    class_counts: tuple[float, ...] = ()  # units (or trials) by class, without sampling weights
     missing_class_counts: dict[str, tuple[float, ...]] | None = None  # the same, for `missing`
     n_clusters: int | None = None
 
@@ -46,6 +44,11 @@ class Census:
         )
 
 
+def needed_columns(formula: Formula, options: Options) -> list[str]:
+    names = [*formula.outcome.variables, *formula.variables, *options.columns.values()]
+    return list(dict.fromkeys(names))
+
+
 def to_table(frame: pd.DataFrame, formula: Formula, options: Options) -> Table:
     """The columns that a fit reads."""
     roles = options.columns
@@ -54,8 +57,7 @@ def to_table(frame: pd.DataFrame, formula: Formula, options: Options) -> Table:
     table = Table.from_frame(frame, names)
     if cluster is None:
         return table
-    codes, values = pd.factorize(frame[cluster])
-    return replace(table, stored={**table.stored, CLUSTER: Labels(codes, tuple(values.tolist()))})
+    return replace(table, stored={**table.stored, CLUSTER: to_clusters(cluster, frame[cluster])})
 
 
 def gaps(table: Table, names: Iterable[str]) -> dict[str, Mask]:
@@ -79,7 +81,7 @@ def gaps(table: Table, names: Iterable[str]) -> dict[str, Mask]:
         return np.isnan(column)
 
     names = list(names)
-    found = map(find, names) if len(table) < THREADED_ROWS else LocalParts(names).each(find)
+    found = each_column(find, names, len(table))
     return {name: gap for name, gap in zip(names, found, strict=True) if gap is not None}
 
 

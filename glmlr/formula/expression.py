@@ -10,14 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.data.columns import EXACT
 from glmlr.errors import InputError, suggestion
 from glmlr.formula import functions
 from glmlr.formula.bases import BASES
 from glmlr.formula.limits import MAX_NESTING
 from glmlr.formula.tokens import KEYWORDS, Token, quoted, spelling
-
-# Every whole number up to this is exact as a float.
-_EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def literal(value: Any, depth: int = 0) -> Any:
         return value
     if isinstance(value, Real):
         number = float(value)
-        return int(number) if number.is_integer() and abs(number) <= _EXACT else number
+        return int(number) if number.is_integer() and abs(number) <= EXACT else number
     if isinstance(value, list | tuple) and depth < MAX_NESTING:
         return tuple(literal(item, depth + 1) for item in value)
     raise TypeError

@@ -94,6 +94,7 @@ def _checked_levels(
             way_out = f", or write C({name}) to use the column as categories"
             levels.refuse_stray_text(inner.column or name, labels, table, way_out)
         levels.refuse_identifier(name, labels, observations)
+    levels.refuse_long_numbers(name, labels.levels)
     if len(labels.levels) > MAX_LEVELS:
         raise InputError(
             f"{expression.name} has {len(labels.levels):,} levels, and the limit is "
@@ -107,7 +108,7 @@ def _checked_levels(
     if listed is not None:
         return _in_listed_order(expression.name, labels, listed, table)
     if not labels.declared and kind_of(labels) == "text":
-        levels.refuse_near_twins(name, labels)
+        levels.refuse_near_twins(name, labels.levels)
     return labels.levels
 
 
@@ -146,7 +147,7 @@ def _check_comparison(node: Expression, rows: Interpreter) -> None:
         spellings = set(map(levels.folded, wanted))
         alike = tuple(level for level in labels.levels if levels.folded(level) in spellings)
         if -1 in levels.match(alike, wanted):
-            levels.refuse_near_twins(sides[0].name, replace(labels, levels=alike))
+            levels.refuse_near_twins(sides[0].name, alike)
 
 
 def _require_row_wise(node: Expression, rows: Interpreter) -> None:

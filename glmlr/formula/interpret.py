@@ -69,7 +69,8 @@ class Interpreter:
             equal = self.equal(node)
             return _as_labels(~equal if function in ("!=", "not in") else equal)
         if function in ORDERINGS:
-            return _as_labels(ORDERINGS[function](*(self.comparable(a, node) for a in args)))
+            sides = [self.rounded(self.comparable(arg, node), node) for arg in args]
+            return _as_labels(ORDERINGS[function](*sides))
         if function in ("&", "|", "~"):
             truths = [self.truth(arg, node) for arg in args]
             join = np.logical_and if function == "&" else np.logical_or
@@ -107,7 +108,7 @@ class Interpreter:
         value = self.value(node) if value is None else value
         if isinstance(value, Labels):
             if kind_of(value) == "boolean":
-                return np.array(value.levels, dtype=float).take(value.codes)
+                return value.numbers()
             labels = levels.present(value)
             levels.refuse_stray_text(node.column or node.name, labels, self.table, "")
             raise InputError(
@@ -124,6 +125,15 @@ class Interpreter:
         if isinstance(node, Expression) and node.function and np.isnan(values).any():
             self.finite(node, values)
         return values
+
+    def rounded(self, values: Array, comparison: Expression) -> Array:
+        """A constant in the precision of the column it meets: 0.2 in float32 is not above 0.2."""
+        columns = [arg.column for arg in comparison.args if isinstance(arg, Expression)]
+        stored = self.table.stored.get(columns[0] or "")
+        if values.ndim or not isinstance(stored, np.ndarray) or stored.dtype.kind != "f":
+            return values
+        with np.errstate(over="ignore"):
+            return values.astype(stored.dtype).astype(float)
 
     def truth(self, node: Any, within: Expression) -> Mask:
         values = self.comparable(node, within)
@@ -160,7 +170,7 @@ class Interpreter:
         value = self.value(left)
         if kind_of(value) == "text" or self.kinds.get(left.column or "") == "text":
             return (np.array(levels.match(value.levels, right), int) >= 0).take(value.codes)
-        wanted = [self.numbers(item, node) for item in right]
+        wanted = [self.rounded(self.numbers(item, node), node) for item in right]
         return np.isin(self.comparable(left, node, value), wanted)
 
     def same(self, node: Expression, left: Expression, right: Expression) -> Mask:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from glmlr.core.arrays import Array, Codes
-from glmlr.data.columns import Column, Labels, Level, as_level
+from glmlr.data.columns import EXACT, Column, Labels, Level, as_level
+from glmlr.data.dates import are_dates, dates_error
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
 
@@ -18,7 +19,8 @@ _SMALL_SPAN = 1 << 14
 _IDENTIFIER_LEVELS = 20
 
 _is_number = re.compile(r"\s*[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?\s*").fullmatch
-_is_formatted = re.compile(r"\s*[-+]?[$€£]? ?[-+]?[0-9][0-9,.]*+ ?[%€]?\s*").fullmatch
+# 12%, $1,200, and the accountant's (12) or 12-.
+_is_formatted = re.compile(r"\s*[-+(]?[$€£¥]? ?[-+]?[0-9][0-9,.]*+ ?[$€£¥%]?[-)]?\s*").fullmatch
 
 
 def present(column: Column) -> Labels:
@@ -31,7 +33,7 @@ def present(column: Column) -> Labels:
         return Labels(_renumbered(column.codes, used), levels, column.declared)
     if len(column):
         low, high = float(column.min()), float(column.max())
-        if high - low < _SMALL_SPAN and max(-low, high) < 2**53:
+        if high - low < _SMALL_SPAN and max(-low, high) < EXACT:
             codes = column.astype(np.intp)
             if (codes == column).all():
                 codes -= int(low)
@@ -103,15 +105,20 @@ def describe(labels: Labels, chosen: np.ndarray, table: Table) -> str:
 
 
 def refuse_stray_text(name: str, labels: Labels, table: Table, way_out: str) -> None:
-    """Refuse text that is all or mostly numbers, by rows or by distinct values."""
+    """Refuse dates, and text that is all or mostly numbers, by rows or by distinct values."""
+    if are_dates(labels.levels):
+        raise dates_error(name, way_out)
     texts = [str(level) for level in labels.levels]
     numeric = np.array([bool(_is_number(text) or _is_formatted(text)) for text in texts])
     if not numeric.any() or max(numeric.mean(), numeric.take(labels.codes).mean()) <= 0.5:
         return
     if numeric.all():
+        # The cause may lie in a dropped row, such as one of units below the header.
+        every = getattr(table.stored.get(name), "levels", texts)
+        shown = sorted(map(str, every), key=lambda text: bool(_is_number(text)))[:3]
         raise InputError(
-            f"column {name!r} holds numbers stored as text, such as {listing(texts[:3])}. "
-            f"Convert it to numbers{way_out}."
+            f"column {name!r} holds numbers stored as text, such as {listing(shown)}. "
+            f"Convert it to plain numbers{way_out}."
         )
     raise InputError(
         f"column {name!r} is numeric except for {describe(labels, ~numeric, table)}. "
@@ -129,16 +136,31 @@ def refuse_identifier(name: str, labels: Labels, observations: float) -> None:
         )
 
 
-def refuse_near_twins(name: str, labels: Labels) -> None:
-    """Refuse levels that differ only by letter case or surrounding spaces."""
+def near_twins(levels: Sequence[Level]) -> tuple[Level, Level] | None:
+    """Two levels that differ only by letter case or surrounding spaces, if there are any."""
     seen: dict[str, Level] = {}
-    for level in labels.levels:
-        twin = seen.setdefault(folded(level), level)
-        if twin is not level:
+    for level in levels:
+        if (twin := seen.setdefault(folded(level), level)) is not level:
+            return twin, level
+    return None
+
+
+def refuse_near_twins(name: str, levels: Sequence[Level]) -> None:
+    if twins := near_twins(levels):
+        raise InputError(
+            f"{name} has the levels {twins[0]!r} and {twins[1]!r}, which differ only by letter "
+            f"case, spaces or type. Write lower({name}) to merge such levels, or list them all in "
+            f"C({name}, levels=[...]) to keep them apart."
+        )
+
+
+def refuse_long_numbers(name: str, levels: Sequence[Level]) -> None:
+    """Refuse 64-bit integers, such as identifiers, that a float would round."""
+    for level in levels:
+        if isinstance(level, int) and EXACT <= abs(level) <= 2**64:
             raise InputError(
-                f"{name} has the levels {twin!r} and {level!r}, which differ only by letter case, "
-                f"spaces or type. Write lower({name}) to merge such levels, or list them all in "
-                f"C({name}, levels=[...]) to keep them apart."
+                f"{name} has numbers such as {level:.6g}, too long to be told apart as levels. "
+                "Convert the column to text."
             )
 
 

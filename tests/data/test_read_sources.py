@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import glmlr
 from glmlr.data import stored
 from glmlr.data.columns import to_column
 from glmlr.data.sources import File, read, read_chunks
@@ -71,7 +72,8 @@ def test_a_sheet_as_people_type_it(workbook):
     assert frame.index.tolist() == [4, 6, 7]
     np.testing.assert_array_equal(frame[["y", "x"]], [[1, 1.234], [0, 2.5], [1, np.nan]])
     assert frame["g"].dropna().tolist() == ["b", "None"]
-    assert (frame["ok"].dtype, frame["day"].dtype.kind) == (bool, "M")
+    assert frame["ok"].dtype == bool
+    assert frame["day"].dropna().tolist() == ["2024-01-31", "2024-02-01"]
     [(_, written)] = read_chunks(path, ["y"])
     assert written["id"].tolist() == ["007", "8", "9"]
 
@@ -111,7 +113,8 @@ def test_stored_formats_whole_and_in_chunks(tmp_path, monkeypatch, suffix):
     assert frame.index.tolist() == [1, 2, 3]
     assert to_column("dose", frame["dose"]).levels == ("low", "high")
     assert frame["id"].isna().tolist() == [False, True, False]
-    assert frame["day"].dtype.kind == "M"
+    with pytest.raises(InputError, match="'day' holds dates"):
+        glmlr.fit("I(x > 2) ~ day", path)
     parts = list(read_chunks(path, ["x", "dose"]))
     typed, written = (pd.concat(side) for side in zip(*parts, strict=True))
     assert len(parts) == 2

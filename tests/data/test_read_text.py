@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import glmlr
 from glmlr.data import delimited
-from glmlr.data.columns import to_column
+from glmlr.data.columns import to_clusters
 from glmlr.data.sources import File, read, read_chunks
 from glmlr.errors import InputError
 
@@ -172,11 +173,6 @@ def test_other_columns_show_the_decimal_mark(saved):
         (["12", "1,234"], ",", r"'1,234' in column 'x' \(row 3\).*--decimal"),
         (["12", "1.234"], ";", r"'1.234' in column 'x' \(row 3\).*--decimal"),
         (["US", "NA", "DE"], ",", r"'NA' in column 'x' \(row 3\).*missing"),
-        (["1.5", "(2.5)"], ",", "not a plain number"),
-        (["$1,200", "$30"], ",", "not a plain number"),
-        (["12%", "7.5%"], ",", "not a plain number"),
-        (["2024-01-31", "2024-02-01", "?"], ",", r"'\?'.*among dates"),
-        (["31. März 2024", "1. Mai 2024"], ",", "among dates"),
     ],
 )
 def test_ambiguous_cells_are_refused(column, cells, separator, message):
@@ -192,12 +188,53 @@ def test_ambiguous_cells_are_refused(column, cells, separator, message):
         "%m/%d/%Y %I:%M %p",
     ],
 )
-def test_dates_arrive_as_dates(column, spelling):
+def test_dates_are_known_in_any_spelling(column, spelling):
     days = pd.to_datetime(["2024-05-02", "2024-01-31", "2024-02-05"])
-    dates = column(*days.strftime(spelling))
-    assert dates.tolist() == days.tolist()
+    dates = column(*days.strftime(spelling), *days.strftime("%Y-%m-%d"))
+    assert to_clusters("x", dates).codes.tolist() == [0, 1, 2, 0, 1, 2]
     with pytest.raises(InputError, match="dates"):
-        to_column("x", dates)
+        glmlr.fit("y ~ x", {"y": [0, 1, 0], "x": dates.tolist()[:3]})
+
+
+@pytest.mark.parametrize(
+    "cells", [["2024-01-31", "2024-02-01", "?"], ["31. März 2024", "1. Mai 2024"]]
+)
+def test_clusters_of_dates_must_all_be_dates(column, cells):
+    with pytest.raises(InputError, match="among dates"):
+        to_clusters("x", column(*cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.5", "(2.5)"], "plain numbers"),
+        (["1.5", "2.5-"], "plain numbers"),
+        (["$1,200", "$30"], "plain numbers"),
+        (["12%", "7.5%"], "plain numbers"),
+        (["2024-01", "2024-02"], "dates"),
+        (["01/02/2024", "02/01/2024"], "dates"),
+    ],
+)
+def test_amounts_and_dates_serve_only_as_categories(saved, cells, message):
+    rows = zip([0, 0, 1, 0, 1, 1], sorted(cells * 3), strict=True)
+    path = saved("y,x\n" + "".join(f'{y},"{x}"\n' for y, x in rows))
+    with pytest.raises(InputError, match=rf"'x'.*{message}.*C\(x\)"):
+        glmlr.fit("y ~ x", path)
+    model = glmlr.fit("y ~ C(x)", path)
+    assert model.coef[f"C(x)[T.{max(cells)}]"] == pytest.approx(np.log(4))
+    np.testing.assert_allclose(model.predict(path), np.repeat([1 / 3, 2 / 3], 3))
+
+
+def test_a_column_left_out_may_be_ambiguous(saved):
+    path = saved('y,x,iso,n\n0,1,NA,"1,234"\n1,2,US,5\n0,3,DE,6\n1,2,FR,7\n')
+    assert glmlr.fit("y ~ . - iso - n", path).terms == ["x"]
+    with pytest.raises(InputError, match="'NA' in column 'iso'"):
+        glmlr.fit("y ~ . - n", path)
+
+
+def test_a_row_of_units_is_named_though_it_is_dropped(saved):
+    with pytest.raises(InputError, match="'years'"):
+        glmlr.fit("y ~ age", saved("y,age\n,years\n0,30\n1,40\n0,50\n1,35\n"))
 
 
 @pytest.mark.parametrize(
@@ -205,6 +242,7 @@ def test_dates_arrive_as_dates(column, spelling):
 )
 def test_labels_are_not_taken_for_dates(column, labels):
     assert column(*labels).tolist() == labels
+    assert glmlr.fit("y ~ x", {"y": [0, 0, 1, 1], "x": labels * 2}).terms == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -235,8 +273,11 @@ def test_total_may_be_a_level(saved):
 
 def test_everything(saved):
     assert list(read(saved("Y, x,X,\n1,2,3,\n"), ["y"], everything=True)) == ["y", "x", "X"]
-    with pytest.raises(InputError, match="column 1 has values but no name"):
-        read(saved('"","y","x"\n"1",0,5\n'), ["y"], everything=True)
+    row_names = saved('"","y","x"\n"1",0,5\n"Mazda RX4",1,5\n')
+    assert list(read(row_names, ["y"], everything=True)) == ["y", "x"]
+    for content in (",y\n1,0\n1,1\n", ",y\n1.25,0\n2.75,1\n", "y,\n0,1\n1,2\n"):
+        with pytest.raises(InputError, match="has values but no name"):
+            read(saved(content), ["y"], everything=True)
 
 
 def test_chunks_keep_every_row_as_written(saved, monkeypatch):
