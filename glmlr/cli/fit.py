@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from glmlr import api
+from glmlr.checks import check_choice, check_number
 from glmlr.cli import terminal
 from glmlr.cli.cluster import connected, fitted_data
 from glmlr.cli.files import check_outputs
@@ -20,8 +21,6 @@ from glmlr.fitting.options import (
     Options,
     Ridge,
     Shrinkage,
-    check_choice,
-    check_number,
 )
 from glmlr.formula.levels import meaning
 from glmlr.model import Model

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmlr.checks import check_number
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
 from glmlr.data.columns import Level
@@ -17,7 +18,7 @@ from glmlr.evaluation import calibration
 from glmlr.evaluation.forecasts import Forecasts, forecast, new_rows
 from glmlr.evaluation.ranking import Ranking
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import Options, check_number
+from glmlr.fitting.options import Options
 from glmlr.inference.scorer import Scorer
 
 # The headline measures by attribute, with their names for readers.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from glmlr.checks import check_choice, check_count
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
 from glmlr.core.progress import track
@@ -18,7 +19,6 @@ from glmlr.evaluation.resampling import Procedure, chooses_lam
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.folds import make_folds
 from glmlr.fitting.notices import column_names
-from glmlr.fitting.options import check_choice, check_count
 from glmlr.inference.scorer import Scorer
 
 # The customary numbers: more folds or draws change the result by less than its own noise.

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.checks import check_count
 from glmlr.core.arrays import Array, Codes
 from glmlr.data.columns import Labels
 from glmlr.errors import InputError
-from glmlr.fitting.options import check_count
 from glmlr.fitting.problem import Problem
 from glmlr.fitting.sample import CLUSTER, product
 

@@ -1,35 +1,12 @@
 """What a user can ask of a fit, checked as soon as it is asked."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
+from glmlr.checks import check_choice, check_count, check_number
 from glmlr.data.columns import Level
-from glmlr.errors import InputError, listing
-
-
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not (value is None or isinstance(value, str)) or value not in choices:
-        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
-
-
-def check_number(
-    name: str, value: Any, low: float, high: float = math.inf, *, ends: bool = True
-) -> None:
-    """Require a finite number from `low` to `high`, or without `ends` strictly between them."""
-    real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not real or not (low <= value <= high if ends else low < value < high):
-        bounded = f"from {low:g} to {high:g}" if ends else f"between {low:g} and {high:g}"
-        unbounded = f"of {low:g} or more" if ends else f"above {low:g}"
-        wanted = bounded if high < math.inf else unbounded
-        raise InputError(f"{name} must be a number {wanted}, not {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+from glmlr.errors import InputError
 
 
 @dataclass(frozen=True)

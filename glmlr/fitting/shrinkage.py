@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmlr.checks import check_number
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.coordinates import Coordinates
 from glmlr.core.moments import Moments, find_moments
@@ -14,7 +15,7 @@ from glmlr.core.path import default_lams
 from glmlr.core.penalty import Penalized
 from glmlr.core.rows import Rows
 from glmlr.errors import InputError
-from glmlr.fitting.options import Shrinkage, check_number
+from glmlr.fitting.options import Shrinkage
 from glmlr.fitting.problem import Problem
 from glmlr.formula.design import Design
 

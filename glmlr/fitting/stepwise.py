@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 
+from glmlr.checks import check_choice
 from glmlr.core.parts import single_threaded_blas
 from glmlr.core.progress import track
 from glmlr.fitting.estimate import solve
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import check_choice
 from glmlr.fitting.problem import Problem
 from glmlr.fitting.submodels import Submodels, containing, optimum_for, require_likelihood
 from glmlr.formula.coding import code

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 import numpy as np
 import pandas as pd
 
+from glmlr.checks import check_choice, check_number
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.separation import Separation
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import check_choice, check_number
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 # A product this small beside its terms is a zero that rounding has blurred.

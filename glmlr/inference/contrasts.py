@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.checks import check_number
 from glmlr.core.arrays import Array
 from glmlr.data.columns import Level
 from glmlr.errors import InputError, listing
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import check_number
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.variables import (
     Variable,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmlr.checks import check_choice, check_number
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.block import Block
 from glmlr.core.parts import LocalParts
@@ -15,7 +16,6 @@ from glmlr.data.columns import Labels, Level
 from glmlr.data.sources import File, read
 from glmlr.data.table import Table
 from glmlr.errors import InputError, warn
-from glmlr.fitting.options import check_choice, check_number
 from glmlr.fitting.sample import complete_rows, gaps
 from glmlr.formula.levels import meaning
 from glmlr.inference.combinations import critical_value

@@ -20,6 +20,8 @@ State: TypeAlias = dict[str, Any]
 MAX_COLUMNS = 2_000
 # Rows × columns of one basis: 2 GB of float64.
 MAX_CELLS = 250_000_000
+# Far above any sensible count, and low enough for arithmetic on counts to be exact and quick.
+MAX_COUNT = 1_000_000
 # Rows expanded at a time while learning: few enough to stay in the cache.
 _BLOCK_ROWS = 16_384
 # Nearly always enough rows to show that a variable has the distinct values that it needs.
@@ -47,12 +49,12 @@ class Sample:
 
     def dot(self, left: Array, right: Array) -> float:
         """The weighted sum of products."""
-        return (
-            left @ right if self.weights is None else np.einsum("i,i,i", left, right, self.weights)
-        )
+        if self.weights is None:
+            return np.sum(left @ right)
+        return np.einsum("i,i,i", left, right, self.weights)
 
     def mean(self, values: Array) -> float:
-        return (values.sum() if self.weights is None else values @ self.weights) / self.total
+        return np.sum(values if self.weights is None else values @ self.weights) / self.total
 
     def spread(self, values: Array) -> float:
         """The population standard deviation; exactly 0 for a constant, however its mean rounds."""
@@ -67,7 +69,7 @@ class Sample:
         """The observations at these ranks from 0 in the key's order, counting every repeat."""
         order = np.argsort(key)
         if self.weights is not None:
-            ranks = np.searchsorted(self.weights[order].cumsum(), ranks, side="right")
+            ranks = self.weights[order].cumsum().searchsorted(ranks, side="right").astype(float)
         return self[order.take(ranks.astype(np.intp), mode="clip")]
 
     def blocks(self) -> "LocalParts[Sample]":

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmlr.checks import check_count, check_numbers, wrong
 from glmlr.core.arrays import Array
 from glmlr.errors import InputError
-from glmlr.formula.bases import options
-from glmlr.formula.bases.basis import Sample, require_finite
+from glmlr.formula.bases.basis import MAX_COUNT, Sample, require_finite
 
 # Centres need only cover the data, so k-means runs briefly, on a sample of this many
 # observations, or of this many for each centre if that is more.
@@ -27,7 +27,7 @@ def find_centers(sample: Sample, centers: Any, default: int, standardized: bool)
     """A row for each centre, in the variables' own units."""
     if are_given(centers):
         return _given(sample, centers)
-    count = default if centers is None else options.whole("centers", centers, 1)
+    count = default if centers is None else check_count("centers", centers, 1, MAX_COUNT)
     sample.require_room(count, "centers")
     points = _representatives(sample, count)
     distinct = np.unique(points, axis=0)
@@ -44,11 +44,11 @@ def find_centers(sample: Sample, centers: Any, default: int, standardized: bool)
 def _given(sample: Sample, centers: Any) -> Array:
     variables = len(sample.columns)
     wanted = f"a count, or a list of points that each have {variables} finite coordinate(s)"
-    points = options.numbers("centers", centers, wanted, 2)
+    points = check_numbers("centers", centers, wanted, 2)
     if points.ndim == 1:
         points = points[:, None] if variables == 1 else points[None]
     if not points.size or points.shape[1] != variables:
-        raise options.wrong("centers", centers, wanted)
+        raise wrong("centers", centers, wanted)
     sample.require_room(len(points), "centers")
     return points
 
@@ -99,8 +99,8 @@ def _seeds(points: Array, count: int) -> Array:
 
     SciPy's version measures all the distances anew for each draw, so its cost grows as count².
     """
-    coordinates, drawn = np.ascontiguousarray(points.T), []
-    nearest = np.ones(len(points))
+    drawn: list[Array] = []
+    coordinates, nearest = np.ascontiguousarray(points.T), np.ones(len(points))
     for chance in np.random.default_rng(0).random(count):
         cumulative = nearest.cumsum()
         point = points[cumulative.searchsorted(chance * cumulative[-1])]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from glmlr.checks import check_count, check_flag
 from glmlr.core.arrays import Array
 from glmlr.errors import InputError
-from glmlr.formula.bases import options
-from glmlr.formula.bases.basis import Sample, State, require_finite
+from glmlr.formula.bases.basis import MAX_COUNT, Sample, State, require_finite
 
 # An orthonormal polynomial has mean 0. Beyond this, rounding has taken over the recurrence.
 _LOST_ORTHOGONALITY = 1e-6
@@ -22,7 +22,7 @@ _DEPENDENT = 1e-9
 
 
 def learn_poly(sample: Sample, degree: Any = 2, raw: Any = False) -> State:
-    degree, raw = options.whole("degree", degree, 1), options.flag("raw", raw)
+    degree, raw = check_count("degree", degree, 1, MAX_COUNT), check_flag("raw", raw)
     sample.require_room(comb(len(sample.columns) + degree, degree) - 1, "degree")
     sample.require_distinct(degree + 1, "degree", degree)
     if raw:
@@ -118,13 +118,17 @@ def _orthonormalizer(sample: Sample, state: State) -> Array:
         products = _products(state, block.columns)
         if block.weights is not None:
             products *= np.sqrt(block.weights)
-        return np.linalg.qr(products.T, mode="r")
+        return _r_factor(products.T)
 
     # A QR factorisation, since the Gram matrix of correlated variables' powers loses all digits.
-    r = np.linalg.qr(np.vstack(list(sample.blocks().each(triangle))), mode="r")
+    r = _r_factor(np.vstack(list(sample.blocks().each(triangle))))
     require_finite(r)
     kept = np.flatnonzero(np.abs(r.diagonal()) > _DEPENDENT * np.sqrt(sample.total))
     mixing = np.eye(r.shape[1]) / np.sqrt(sample.total)
-    r = np.linalg.qr(r[:, kept], mode="r")
+    r = _r_factor(r[:, kept])
     mixing[np.ix_(kept, kept)] = solve_triangular(r, np.diag(np.sign(r.diagonal()))).T
     return mixing[1:]
+
+
+def _r_factor(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

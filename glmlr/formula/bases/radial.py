@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.checks import check_choice, check_count, check_number
 from glmlr.core.arrays import Array
 from glmlr.errors import InputError
-from glmlr.formula.bases import options
 from glmlr.formula.bases.basis import Sample, State, require_finite
 from glmlr.formula.bases.centers import are_given, find_centers
 
@@ -35,11 +35,11 @@ _LARGEST_DROPPED = 1e-2
 def learn_rbf(
     sample: Sample, centers: Any = None, sigma: Any = None, kind: Any = "gaussian"
 ) -> State:
-    if options.choice("kind", kind, "gaussian", "distance") == "distance":
+    if check_choice("kind", kind, ("gaussian", "distance")) == "distance":
         if sigma is not None:
             raise InputError("kind='distance' has no sigma. Leave one of the two out.")
         return {"kind": kind, **_frame(sample, centers, RBF_CENTERS, not are_given(centers))}
-    sigma = None if sigma is None else options.positive("sigma", sigma)
+    sigma = None if sigma is None else check_number("sigma", sigma, 0, ends=False)
     frame = _frame(sample, centers, RBF_CENTERS, standardized=sigma is None)
     count, variables = frame["centers"].shape
     default = variables * min(1.0, _OVERLAP / count ** (2 / variables))
@@ -71,14 +71,16 @@ def learn_kernel(
 
     The squared length of its coefficients is the kernel norm of the fitted function.
     """
-    state: State = {"kind": options.choice("kind", kind, "rbf", "polynomial")}
+    state: State = {"kind": check_choice("kind", kind, ("rbf", "polynomial"))}
     if kind == "polynomial":
-        state["degree"] = options.whole(
+        state["degree"] = check_count(
             "degree", 2 if degree is None else degree, 1, MAX_KERNEL_DEGREE
         )
     elif degree is not None:
         raise InputError("the rbf kernel has no degree. Leave it out, or add kind='polynomial'.")
-    state["sigma"] = len(sample.columns) if sigma is None else options.positive("sigma", sigma)
+    state["sigma"] = (
+        len(sample.columns) if sigma is None else check_number("sigma", sigma, 0, ends=False)
+    )
     state |= _frame(sample, centers, KERNEL_CENTERS, standardized=sigma is None)
     gram = expand_rbf(state, state["centers"].T)
     if not np.trace(gram) * _NEGLIGIBLE_EIGENVALUE < _LARGEST_DROPPED:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.checks import check_flag, check_number, wrong
 from glmlr.core.arrays import Array
 from glmlr.errors import InputError
-from glmlr.formula.bases import options
 from glmlr.formula.bases.basis import Sample, State
 
 
@@ -19,15 +19,15 @@ def learn_standardize(
     sample: Sample, center: Any = True, rescale: Any = True, ddof: Any = 0
 ) -> State:
     (x,) = sample.columns
-    shift = sample.mean(x) if options.flag("center", center) else 0.0
-    freedom = sample.total - options.number("ddof", ddof)
-    if not options.flag("rescale", rescale):
+    shift = sample.mean(x) if check_flag("center", center) else 0.0
+    freedom = sample.total - check_number("ddof", ddof)
+    if not check_flag("rescale", rescale):
         return {"shift": shift, "scale": 1.0}
     spread = sample.spread(x)
     if not spread:
         raise InputError(f"the variable is {x[0]:g} in every row, so it has no scale. Remove it.")
     if freedom <= 0:
-        raise options.wrong("ddof", ddof, f"below the {sample.total:,.0f} observations")
+        raise wrong("ddof", ddof, f"below the {sample.total:,.0f} observations")
     return {"shift": shift, "scale": spread * np.sqrt(sample.total / freedom)}
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from glmlr.checks import check_count, check_flag, check_number, check_numbers, wrong
 from glmlr.core.arrays import Array
 from glmlr.errors import InputError, warn
-from glmlr.formula.bases import options
-from glmlr.formula.bases.basis import Sample, State, require_finite
+from glmlr.formula.bases.basis import MAX_COUNT, Sample, State, require_finite
 
 # The state grows with the square of the columns; one variable never supports this many.
 MAX_SPLINE_COLUMNS = 500
@@ -31,8 +31,8 @@ def learn_bs(
 ) -> State:
     from scipy.interpolate import BSpline
 
-    degree = options.whole("degree", degree, 0, MAX_SPLINE_DEGREE)
-    dropped = int(not options.flag("include_intercept", include_intercept))
+    degree = check_count("degree", degree, 0, MAX_SPLINE_DEGREE)
+    dropped = int(not check_flag("include_intercept", include_intercept))
     count, inner = _inner_knots(sample, df, knots, degree + 1 - dropped)
     sample.require_distinct(degree + 1, "degree", degree)
     bounds = _bounds(sample, lower_bound, upper_bound, inner)
@@ -70,7 +70,7 @@ def learn_cr(
     wanted = "'center', None or a matrix of numbers with a column for each knot"
     matrix = None
     if not centred and constraints is not None:
-        matrix = np.atleast_2d(options.numbers("constraints", constraints, wanted, 2))
+        matrix = np.atleast_2d(check_numbers("constraints", constraints, wanted, 2))
     absorbed = int(centred) if matrix is None else len(matrix)
     count, inner = _inner_knots(sample, df, knots, 2 - absorbed)
     bounds = _bounds(sample, lower_bound, upper_bound, inner)
@@ -86,7 +86,7 @@ def learn_cr(
     if matrix is None:
         return state
     if matrix.shape[1] != count + 2:
-        raise options.wrong("constraints", constraints, f"{wanted} ({count + 2})")
+        raise wrong("constraints", constraints, f"{wanted} ({count + 2})")
     # The last columns of Q span the coefficients that satisfy the constraints.
     free = np.linalg.qr(matrix.T, mode="complete").Q[:, absorbed:]
     return {**state, "pieces": state["pieces"] @ free}
@@ -130,9 +130,9 @@ def _inner_knots(sample: Sample, df: Any, knots: Any, bare_width: int) -> tuple[
         raise InputError("the size of the spline is missing. Give df, such as df=4, or knots.")
     inner = None
     if knots is not None:
-        inner = np.sort(options.numbers("knots", knots, "a list of finite numbers", 1))
+        inner = np.sort(check_numbers("knots", knots, "a list of finite numbers", 1))
     if df is not None:
-        df = options.whole("df", df, max(bare_width, 1))
+        df = check_count("df", df, max(bare_width, 1), MAX_COUNT)
     width = df if inner is None else bare_width + len(inner)
     if df not in (None, width):
         raise InputError(f"these knots give df={width}, not df={df}. Give only one of the two.")
@@ -151,8 +151,8 @@ def _quantiles(sample: Sample, count: int) -> Array:
 
 def _bounds(sample: Sample, lower_bound: Any, upper_bound: Any, inner: Array | None) -> Array:
     (x,) = sample.columns
-    lower = x.min() if lower_bound is None else options.number("lower_bound", lower_bound)
-    upper = x.max() if upper_bound is None else options.number("upper_bound", upper_bound)
+    lower = x.min() if lower_bound is None else check_number("lower_bound", lower_bound)
+    upper = x.max() if upper_bound is None else check_number("upper_bound", upper_bound)
     if lower >= upper:
         raise InputError(
             f"the bounds {lower:g} and {upper:g} leave no range. The variable must vary, with "

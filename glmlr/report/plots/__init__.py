@@ -6,9 +6,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from glmlr.checks import check_choice
 from glmlr.evaluation.performance import evaluate
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import check_choice
 from glmlr.inference.odds import odds_ratios
 from glmlr.report.plots.boundary import draw_boundary
 from glmlr.report.plots.canvas import SIZE, Names, drawing, event
