@@ -132,7 +132,7 @@ def _factorize(name: str, series: pd.Series) -> tuple[Codes, Any]:
     try:
         if series.dtype == object:
             return _factorize_objects(series.to_numpy())
-        return pd.factorize(series.array)
+        return pd.factorize(series)
     except (TypeError, NotImplementedError):
         raise InputError(
             f"column {name!r} holds lists or other containers. Give each row one value."

@@ -73,6 +73,7 @@ def test_weights_may_be_booleans_or_categories():
 def test_a_cluster_is_one_whether_number_or_text():
     clusters = to_clusters("id", pd.Series([7, "7", 8.0, None, "8", "a", "A"]))
     assert clusters.codes.tolist() == [0, 0, 1, -1, 1, 2, 3]
+    assert [type(level) for level in to_clusters("id", pd.Series([7, 7])).levels] == [int]
 
 
 @pytest.mark.parametrize(
