@@ -23,16 +23,16 @@ def _margins(rows: int, numeric: int, levels: tuple[int, ...] = (), classes: int
     formula, data = simulate(rows, numeric, levels, classes)
     model = glmlr.fit(formula, data, family="binomial" if classes == 2 else "multinomial")
     peer = (smf.logit if classes == 2 else smf.mnlogit)(formula, data).fit(disp=False)
+    shape = -1, len(model.coef) - 1, 2
 
     def ours() -> np.ndarray:
-        effects = _afresh(model).marginal_effects()[["estimate", "std_error"]].to_numpy()
-        return effects.reshape(-1, len(model.coef) - 1, 2)[:, :numeric]
+        return _afresh(model).marginal_effects().to_numpy()[:, :2].reshape(shape)[:, :numeric]
 
     def theirs() -> np.ndarray:
         # statsmodels moves one dummy at a time, so only its numeric effects are comparable.
         found = peer.get_margeff(dummy=bool(levels))
         effects = np.array([found.margeff, found.margeff_se]).T
-        return effects.reshape(-1, len(model.coef) - 1, 2)[:, -numeric:]
+        return effects.reshape(shape)[:, -numeric:]
 
     return Race(ours, {"statsmodels": theirs})
 

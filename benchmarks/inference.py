@@ -1,14 +1,14 @@
 """Firth's fit, profile limits, type II tests and stepwise selection, each from a DataFrame.
 
 statsmodels has none of these, so its users write the loops below around `Logit`, its fastest
-binary fit. They are given a prebuilt matrix and warm starts.
+binary fit. They build the matrix once, with no formula, and use warm starts.
 """
 
 import numpy as np
 import pandas as pd
 
 import glmlr
-from benchmarks.race import Race, workload
+from benchmarks.race import Contender, Race, workload
 
 LIMITS = ["conf_low", "conf_high"]
 SMALL, LARGE = (500, 8), (26_000, 16)
@@ -36,8 +36,9 @@ def logit(x: np.ndarray, y: np.ndarray, start: np.ndarray | None = None, offset:
 def firth_race(data: pd.DataFrame, target: float) -> Race:
     from firthmodels import FirthLogisticRegression
 
-    def ours() -> np.ndarray:
-        return glmlr.fit("y ~ .", data, penalty=glmlr.Firth()).coefficients()[LIMITS].to_numpy()
+    def ours() -> Contender:
+        table = glmlr.fit("y ~ .", data, penalty=glmlr.Firth()).coefficients()
+        return lambda: table[LIMITS]
 
     def theirs() -> np.ndarray:
         model = FirthLogisticRegression().fit(data.drop(columns="y"), data["y"]).lrt()
@@ -51,9 +52,8 @@ def profile_race(data: pd.DataFrame) -> Race:
     from scipy.optimize import newton
     from scipy.special import ndtri
 
-    x, y = arrays(data)
-
     def theirs() -> list[list[float]]:
+        x, y = arrays(data)
         full, z = logit(x, y), ndtri(0.975)
 
         def limit(column: int, side: int) -> float:
@@ -76,9 +76,8 @@ def profile_race(data: pd.DataFrame) -> Race:
 
 
 def anova_race(data: pd.DataFrame) -> Race:
-    x, y = arrays(data)
-
     def theirs() -> list[float]:
+        x, y = arrays(data)
         full = logit(x, y)
         return [
             2 * (full.llf - logit(np.delete(x, j, axis=1), y, np.delete(full.params, j)).llf)
@@ -91,9 +90,8 @@ def anova_race(data: pd.DataFrame) -> Race:
 def stepwise_race(data: pd.DataFrame) -> Race:
     from functools import cache
 
-    x, y = arrays(data)
-
     def theirs() -> float:
+        x, y = arrays(data)
         full, kept = logit(x, y), frozenset(range(x.shape[1]))
 
         @cache

@@ -13,6 +13,8 @@ Matrix: TypeAlias = Any
 
 # Up to this many entries, a dense product beats the fixed cost of a sparse one.
 _DENSE_ENTRIES = 10_000
+# A product this small beside its terms is a zero that rounding has blurred.
+_CANCELLED = 1e-7
 
 
 def from_entries(rows: Codes, columns: Codes, values: Array, shape: tuple[int, int]) -> Matrix:
@@ -24,6 +26,11 @@ def from_entries(rows: Codes, columns: Codes, values: Array, shape: tuple[int, i
     matrix = np.zeros(shape)
     matrix[rows, columns] = values
     return matrix
+
+
+def touches(rows: Array, vectors: Array) -> Mask:
+    """Where the product of the two is more than rounding."""
+    return np.abs(rows @ vectors) > _CANCELLED * (np.abs(rows) @ np.abs(vectors))
 
 
 def to_dense(matrix: Matrix) -> Array:

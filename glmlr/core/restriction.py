@@ -1,7 +1,7 @@
 """Fits in which some linear combinations of the coefficients are held still."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag, lapack
@@ -33,7 +33,7 @@ class Restriction:
         if count:
             scaled = constraints / np.abs(constraints).max(axis=1, keepdims=True)
             is_free[lapack.dgeqp3(scaled)[1][:count] - 1] = False
-            moves[~is_free] = np.linalg.inv(constraints[:, ~is_free])
+            moves[~is_free] = lapack.dgesv(constraints[:, ~is_free], np.eye(count))[2]
         free = (np.eye(size) - moves @ constraints)[:, is_free]
         return cls(constraints, is_free, free, moves, convex)
 
@@ -59,7 +59,7 @@ class Restriction:
 
         def step(point: Point) -> Step:
             found = free_step(Point(point.beta[self.is_free], 0.0, point.gradient @ self.free))
-            return replace(found, direction=self.free @ found.direction)
+            return Step(self.free @ found.direction, found.decrement, found.factor)
 
         return step
 

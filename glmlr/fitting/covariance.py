@@ -19,7 +19,7 @@ _BATCH_ENTRIES = 50_000_000
 # Up to this many, every block gives all the clusters' scores, which are added where they lie.
 _FEW_ENTRIES = 1_000_000
 # HC3 divides by 1 − leverage, which is rounding below this.
-_FULL_LEVERAGE = 1e-10
+FULL_LEVERAGE = 1e-10
 
 
 def covariance_root(problem: Problem, optimum: Optimum) -> Array:
@@ -93,7 +93,7 @@ def _left_out(residuals: Array, hat: Array) -> Array:
     """Each residual as it would be had its unit been left out: r / (1 − h)."""
     remainder = np.eye(len(residuals)) - hat
     scalar = len(residuals) == 1
-    if (remainder if scalar else np.linalg.det(remainder)).min() < _FULL_LEVERAGE:
+    if (remainder if scalar else np.linalg.det(remainder)).min() < FULL_LEVERAGE:
         raise InputError(
             "HC3 is undefined here, because a row has leverage 1: it alone determines a "
             'coefficient. Merge the rare level, or use cov="HC0".'

@@ -1,8 +1,8 @@
 """Stepwise selection of whole terms, by the rules of R's `step`."""
 
 import math
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from glmlr.checks import check_choice
@@ -11,16 +11,50 @@ from glmlr.core.progress import track
 from glmlr.fitting.estimate import solve
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
-from glmlr.fitting.submodels import Submodels, containing, optimum_for, require_likelihood
-from glmlr.formula.coding import code
+from glmlr.fitting.submodels import (
+    Submodels,
+    containing,
+    optimum_for,
+    require_likelihood,
+    with_formula,
+)
 from glmlr.formula.design import Design
-from glmlr.formula.layout import Layout
 
 # A move must lower the criterion by more than the fits' own error.
 _IMPROVEMENT = 1e-7
 
-# The loss and the number of parameters of the model with some terms.
-Measure = Callable[[frozenset[str]], tuple[float, int]]
+Terms = frozenset[str]
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """The criterion of the model with some of the terms."""
+
+    loss: Callable[[Terms], float]
+    parameters: Callable[[Terms], int]
+    cost: float  # of each parameter
+    losses: dict[Terms, float] = field(default_factory=dict)  # of the models fitted so far
+
+    def score(self, terms: Terms) -> float:
+        if terms not in self.losses:
+            self.losses[terms] = self.loss(terms)
+        return 2 * self.losses[terms] + self.cost * self.parameters(terms)
+
+    def floor(self, terms: Terms) -> float:
+        """A bound that needs no fit: no model has less loss than one that contains it."""
+        least = max(loss for larger, loss in self.losses.items() if terms <= larger)
+        return 2 * least + self.cost * self.parameters(terms)
+
+    def improve(self, kept: Terms, moves: list[Terms]) -> Terms | None:
+        """The best move, if any helps. Those whose floor rules them out are never fitted."""
+        best = enough = self.score(kept) - _IMPROVEMENT
+        floors = {terms: self.floor(terms) for terms in moves}
+        hopeful = sorted(moves, key=floors.__getitem__)
+        for terms in track(hopeful, f"Trying moves from {len(kept)} terms", len(moves)):
+            if floors[terms] <= best:
+                best = min(best, self.score(terms))
+        fitted = (terms for terms in moves if terms in self.losses)
+        return min(fitted, key=self.score) if best < enough else None
 
 
 @single_threaded_blas()
@@ -28,16 +62,12 @@ def select_terms(problem: Problem, criterion: str) -> Fit:
     """Start from every term, and make the best move out or back in while one helps."""
     check_choice("criterion", criterion, ("aic", "bic"))
     require_likelihood(problem.options, "stepwise()")
-    formula, measure = problem.design.formula, cache(_measure(problem))
     cost = 2.0 if criterion == "aic" else math.log(problem.census.n_obs)
+    formula, judge = problem.design.formula, _judge(problem, cost)
     above, factors = containing(formula), dict(zip(formula.term_names, formula.terms, strict=True))
     order = sorted(factors, key=lambda name: len(factors[name]))  # R's, which settles ties
 
-    def score(terms: frozenset[str]) -> float:
-        loss, parameters = measure(terms)
-        return 2 * loss + cost * parameters
-
-    def neighbours(kept: frozenset[str]) -> list[frozenset[str]]:
+    def neighbours(kept: Terms) -> list[Terms]:
         """A term stays while an interaction needs it, and returns only after its own parts."""
         barred = kept.union(*(above[name] for name in order if name not in kept))
         fewer = [kept - {name} for name in order if name in kept and not above[name] & kept]
@@ -45,32 +75,36 @@ def select_terms(problem: Problem, criterion: str) -> Fit:
         return [terms for terms in fewer + more if terms or formula.intercept]
 
     kept = frozenset(order)
+    judge.score(kept)  # the floor for every other model
     while moves := neighbours(kept):
-        best = min(track(moves, f"Trying moves from {len(kept)} terms", len(moves)), key=score)
-        size = measure(kept)[1]
-        if redundant := [terms for terms in moves if terms < kept and measure(terms)[1] == size]:
+        size = judge.parameters(kept)
+        if redundant := [
+            terms for terms in moves if terms < kept and judge.parameters(terms) == size
+        ]:
             kept = redundant[-1]
-        elif score(best) < score(kept) - _IMPROVEMENT:
-            kept = best
+        elif (better := judge.improve(kept, moves)) is not None:
+            kept = better
         else:
             break
-    return replace(solve(with_terms(problem, kept)), selection=(criterion, formula.text))
+    chosen = solve(with_formula(problem, formula.with_terms(kept)))
+    return replace(chosen, selection=(criterion, formula.text))
 
 
-def _measure(problem: Problem) -> Measure:
+def _judge(problem: Problem, cost: float) -> _Judge:
     # Only likelihoods are compared, so the candidates need neither a sandwich nor a slow solver.
-    options = replace(problem.options, cov="model", solver=None)
-    plain = replace(problem, encoder=replace(problem.encoder, options=options))
+    plain, formula = problem.with_options(cov="model", solver=None), problem.design.formula
     if _keeps_its_coding(problem.design):
-        full = solve(plain)
+        full, every = solve(plain), frozenset(formula.term_names)
         submodels = Submodels(full, optimum_for(full, "stepwise()"))
-        return lambda terms: submodels.without(set(full.design.formula.term_names) - terms)
+        parameters = cache(lambda terms: submodels.parameters(every - terms))
+        return _Judge(lambda terms: submodels.without(every - terms), parameters, cost)
 
-    def refit(terms: frozenset[str]) -> tuple[float, int]:
-        fit = solve(with_terms(plain, terms))
+    @cache
+    def refit(terms: Terms) -> tuple[float, int]:
+        fit = solve(with_formula(plain, formula.with_terms(terms)))
         return fit.estimate.loss, fit.n_parameters
 
-    return refit
+    return _Judge(lambda terms: refit(terms)[0], lambda terms: refit(terms)[1], cost)
 
 
 def _keeps_its_coding(design: Design) -> bool:
@@ -80,23 +114,3 @@ def _keeps_its_coding(design: Design) -> bool:
     return all(
         term - {name} in terms for term in terms for name in term if design.factors[name].levels
     )
-
-
-def with_terms(problem: Problem, terms: Collection[str]) -> Problem:
-    """The problem with fewer terms, on the same rows and with what was learnt from them."""
-    full = problem.design
-    formula = full.formula.with_terms(terms)
-    nodes = [n for top in (formula.outcome, *formula.expressions.values()) for n in top.walk()]
-    used = {*formula.constants, *(node.name for node in nodes), *(node.function for node in nodes)}
-    factors = {name: full.factors[name] for name in formula.expressions}
-    design = Design(
-        formula,
-        factors,
-        *code(formula, factors),
-        kinds={name: full.kinds[name] for name in formula.variables},
-        states={call: state for call, state in full.states.items() if call in used},
-        namespace={name: value for name, value in full.namespace.items() if name in used},
-    )
-    layout = Layout.for_fitting(design, problem.preview)
-    outcome = replace(problem.encoder.outcome, formula=formula)
-    return replace(problem, encoder=replace(problem.encoder, layout=layout, outcome=outcome))

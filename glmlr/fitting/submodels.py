@@ -1,12 +1,11 @@
-"""A model without some of its terms, fitted on the blocks that the whole model has built."""
+"""A model without some of its terms: built afresh, or fitted on the whole model's blocks."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from glmlr.core.arrays import Array, to_dense
+from glmlr.core.arrays import Array, to_dense, touches
 from glmlr.core.firth import FirthLoss
 from glmlr.core.modes import minimize_globally
 from glmlr.core.newton import Stopping
@@ -15,12 +14,14 @@ from glmlr.core.separation import maximize_likelihood
 from glmlr.errors import ConvergenceWarning, InputError, listing, warn
 from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.options import Options
+from glmlr.fitting.problem import Problem
+from glmlr.formula.coding import code
+from glmlr.formula.design import Design
+from glmlr.formula.layout import Layout
 from glmlr.formula.parse import Formula
 
 # A share of the χ². With the last step's promised fall counted in, that is right to eight digits.
 _SETTLED = 1e-7
-# A product this small beside its terms is a zero that rounding has blurred.
-_CANCELLED = 1e-7
 
 
 def optimum_for(fit: Fit, purpose: str, in_memory: bool = False) -> Optimum:
@@ -63,59 +64,74 @@ def containing(formula: Formula) -> dict[str, frozenset[str]]:
     }
 
 
+def with_formula(problem: Problem, formula: Formula) -> Problem:
+    """The problem with fewer terms, on the same rows and with what was learnt from them."""
+    full = problem.design
+    nodes = [n for top in (formula.outcome, *formula.expressions.values()) for n in top.walk()]
+    used = {*formula.constants, *(node.name for node in nodes), *(node.function for node in nodes)}
+    factors = {name: full.factors[name] for name in formula.expressions}
+    design = Design(
+        formula,
+        factors,
+        *code(formula, factors),
+        kinds={name: full.kinds[name] for name in formula.variables},
+        states={call: state for call, state in full.states.items() if call in used},
+        namespace={name: value for name, value in full.namespace.items() if name in used},
+    )
+    layout = Layout.for_fitting(design, problem.preview)
+    outcome = replace(problem.encoder.outcome, formula=formula)
+    return replace(problem, encoder=replace(problem.encoder, layout=layout, outcome=outcome))
+
+
 @dataclass(frozen=True)
 class Submodels:
     fit: Fit
     optimum: Optimum
-
-    @cached_property
-    def _terms(self) -> np.ndarray:
-        """The term of each design column."""
-        pieces = self.fit.design.pieces
-        return np.repeat([piece.term for piece in pieces], [piece.width for piece in pieces])
 
     def hypothesis(self, dropped: Collection[str]) -> Array:
         """Independent rows C, for which Cθ = 0 says that these terms are not needed.
 
         A column that was aliased may stand in for a dropped one, which takes a constraint away.
         """
-        at = np.flatnonzero(np.isin(self._terms, list(dropped)))
-        rows, aliases = np.zeros((len(at), len(self._terms))), self.fit.estimate.aliases
+        design, aliases = self.fit.design, self.fit.estimate.aliases
+        gone = np.array([term in dropped for term in design.terms] + [False])  # -1: the intercept
+        at = np.flatnonzero(gone[design.term_places])
+        rows = np.zeros((len(at), len(design.columns)))
         rows[np.arange(len(at)), at] = 1.0
         for alias in () if aliases is None else aliases.T:
             rows = _blind_to(rows, alias)
         return rows
 
-    def restriction(self, dropped: Collection[str]) -> Restriction:
-        """The same hypothesis, for one coefficient vector in the solver's coordinates."""
-        constraints = self.hypothesis(dropped) @ to_dense(self.optimum.coordinates.to_design)
-        return Restriction.of(constraints, convex=not self.fit.firth)
+    def parameters(self, dropped: Collection[str]) -> int:
+        """How many are left without these terms."""
+        return self.fit.n_parameters - self.fit.family.vectors * len(self.hypothesis(dropped))
 
-    def without(self, dropped: Collection[str]) -> tuple[float, int]:
-        """The least objective without these terms, and the number of parameters left."""
-        optimum, loss = self.optimum, self.optimum.loss
-        one = self.restriction(dropped)
+    def without(self, dropped: Collection[str]) -> float:
+        """The least objective without these terms."""
+        fit, optimum, loss = self.fit, self.optimum, self.optimum.loss
+        objective = FirthLoss(loss) if fit.firth else loss
+        if not dropped:
+            return objective.at(optimum.beta).value if fit.firth else fit.estimate.loss
+        constraints = self.hypothesis(dropped) @ to_dense(optimum.coordinates.to_design)
+        one = Restriction.of(constraints, convex=not fit.firth)
         every = one.repeated(loss.family.vectors)
-        size = every.free.shape[1]
-        if optimum.direction is not None and size:
+        if optimum.direction is not None and one.free.size:
             smaller = replace(loss, basis=loss.basis @ one.free)
-            return maximize_likelihood(smaller, np.zeros(size))[0].point.value, size
+            return maximize_likelihood(smaller, np.zeros(smaller.size))[0].point.value
         move = every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
         wald = float(move @ optimum.hessian @ move)
         stop = Stopping(tolerance=_SETTLED * max(wald, 1.0), exact=False)
-        objective = FirthLoss(loss) if self.fit.firth else loss
         solution = minimize_globally(objective, optimum.beta + move, every, stop, optimum.hessian)
         if not solution.converged:
             message = f"The fit without {listing(sorted(dropped))} stopped short of its optimum."
             warn(f"{message} Those terms may seem more needed than they are.", ConvergenceWarning)
-            return solution.point.value, size
-        return solution.point.value - solution.step.decrement / 2, size
+            return solution.point.value
+        return solution.point.value - solution.step.decrement / 2
 
 
 def _blind_to(rows: Array, vector: Array) -> Array:
     """The combinations of some rows whose product with a vector is zero."""
-    products = rows @ vector
-    products[np.abs(products) <= _CANCELLED * (np.abs(rows) @ np.abs(vector))] = 0.0
+    products = np.where(touches(rows, vector), rows @ vector, 0.0)
     if not products.any():
         return rows
     pivot = np.flatnonzero(products)[-1]

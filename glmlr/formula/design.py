@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Codes
 from glmlr.data.columns import Column, Labels
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
@@ -41,6 +41,13 @@ class Design:
         """The names of the terms in column order, without the intercept."""
         pieces = self.pieces[self.formula.intercept :]
         return tuple(dict.fromkeys(piece.term for piece in pieces))
+
+    @cached_property
+    def term_places(self) -> Codes:
+        """For each column, its term's place in `terms`, or -1 for the intercept."""
+        places = {term: place for place, term in enumerate(self.terms)}
+        widths = [piece.width for piece in self.pieces]
+        return np.repeat([places.get(piece.term, -1) for piece in self.pieces], widths)
 
     def evaluate(self, table: Table, unseen: str = "raise") -> dict[str, np.ndarray]:
         """Each factor on complete rows: floats of shape (n,) or (width, n), or level codes.

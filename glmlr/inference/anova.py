@@ -35,16 +35,14 @@ def anova(fit: Fit) -> pd.DataFrame:
         """Up to constants, the χ² for dropping some terms, and its degrees of freedom."""
         if robust:
             return _wald(submodels, dropped)
-        value, parameters = submodels.without(dropped)
-        return 2 * value, -parameters
+        return 2 * submodels.without(dropped), -submodels.parameters(dropped)
 
     gaps = [
         np.subtract(distance(above[term] | {term}), distance(above[term]))
         for term in track(terms, "Testing terms", len(terms))
     ]
-    table = _tests(fit, gaps, terms)
-    _explain_gaps(fit, table.index[table["statistic"].isna()].tolist())
-    return table
+    _explain_gaps(fit, [term for term, gap in zip(terms, gaps, strict=True) if math.isnan(gap[0])])
+    return _tests(fit, gaps, terms)
 
 
 @single_threaded_blas()
@@ -58,7 +56,7 @@ def overall_test(fit: Fit) -> pd.DataFrame:
         if OVERALL not in fit.profiles:  # kept there, a saved model has it too
             submodels = Submodels(fit, optimum_for(fit, "the overall test"))
             if fit.firth:
-                statistic = 2 * (submodels.without(terms)[0] - submodels.without(())[0])
+                statistic = 2 * (submodels.without(terms) - submodels.without(()))
             else:
                 statistic, df = _wald(submodels, terms)
             fit.profiles[OVERALL] = [float(statistic), float(df)]
@@ -81,7 +79,7 @@ def _tests(fit: Fit, gaps: list[np.ndarray], terms: list[str]) -> pd.DataFrame:
         ratio = "penalized likelihood ratio" if fit.firth else "likelihood ratio"
         name, p_value = "Wald" if robust else ratio, chdtrc(tested, statistic)
     columns = {"statistic": statistic, "df": df.astype(int), "p_value": p_value}
-    table = pd.DataFrame(columns, pd.Index(terms))
+    table = pd.DataFrame(columns, pd.Index(terms), copy=False)
     table.attrs["test"] = name
     return table
 

@@ -7,21 +7,19 @@ import numpy as np
 import pandas as pd
 
 from glmlr.checks import check_choice, check_number
-from glmlr.core.arrays import Array, Mask
+from glmlr.core.arrays import Array, Mask, touches
 from glmlr.core.separation import Separation
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
-# A product this small beside its terms is a zero that rounding has blurred.
-_CANCELLED = 1e-7
 
 
 def coefficients(fit: Fit, level: float = 0.95, ci: str | None = None) -> pd.DataFrame:
     """A row for each coefficient."""
     estimate, std_error = fit.coefficients.ravel(), fit.std_errors.ravel()
     table = _table(fit, estimate, std_error, level, ci, lambda: np.eye(len(estimate)))
-    return table.set_axis(coefficient_index(fit))
+    return pd.DataFrame(table, coefficient_index(fit), COLUMNS)
 
 
 def coefficient_index(fit: Fit) -> pd.Index:
@@ -33,8 +31,8 @@ def coefficient_index(fit: Fit) -> pd.Index:
 
 def combinations(
     fit: Fit, weights: Array, level: float, ci: str | None, moved: Collection[str] = ()
-) -> pd.DataFrame:
-    """A row for each row c of `weights`, a contrast that moves the variables in `moved`."""
+) -> Array:
+    """`COLUMNS` for each row c of `weights`, a contrast that moves the variables in `moved`."""
     return _table(fit, *combine(fit, weights, moved), level, ci, lambda: weights)
 
 
@@ -47,17 +45,13 @@ def combine(fit: Fit, weights: Array, moved: Collection[str] = ()) -> tuple[Arra
     else:
         std_error = np.linalg.norm(weights @ found.cov_root, axis=1)
     if found.separation is not None:
-        infinite = _touches(weights, found.separation.span).any(axis=1)
+        infinite = touches(weights, found.separation.span).any(axis=1)
         estimate[infinite] = _limits(found.separation, weights[infinite])
         std_error[infinite] = np.nan
     if found.aliases is not None:
         unknown = _confounded(fit, found.aliases, weights, moved)
         estimate[unknown] = std_error[unknown] = np.nan
     return estimate, std_error
-
-
-def _touches(weights: Array, vectors: Array) -> Mask:
-    return np.abs(weights @ vectors) > _CANCELLED * (np.abs(weights) @ np.abs(vectors))
 
 
 def _limits(separation: Separation, weights: Array) -> Array:
@@ -82,7 +76,7 @@ def _confounded(fit: Fit, aliases: Array, weights: Array, moved: Collection[str]
         own[piece.start : piece.start + piece.width] = not read.isdisjoint(moved)
     dropped = fit.dropped_by_alias
     matters = own[dropped] | (by_vector[:, dropped] != 0)
-    return (_touches(by_vector, aliases) & matters).reshape(len(weights), -1).any(axis=1)
+    return (touches(by_vector, aliases) & matters).reshape(len(weights), -1).any(axis=1)
 
 
 def interval_method(fit: Fit, ci: str | None) -> str | None:
@@ -112,15 +106,15 @@ def critical_value(fit: Fit, level: float) -> float:
     return -float(ndtri(tail) if math.isinf(df) else stdtrit(df, tail))
 
 
-def wald(fit: Fit, estimate: Array, std_error: Array, level: float) -> pd.DataFrame:
-    """The columns of `coefficients`, by the normal distribution or the design's t."""
+def wald(fit: Fit, estimate: Array, std_error: Array, level: float) -> Array:
+    """`COLUMNS` for each estimate, by the normal distribution or the design's t."""
     from scipy.special import ndtr, stdtr
 
     reach, df = critical_value(fit, level) * std_error, fit.degrees_of_freedom
     statistic = estimate / np.where(std_error > 0, std_error, np.nan)
     tail = ndtr(-np.abs(statistic)) if math.isinf(df) else stdtr(df, -np.abs(statistic))
     columns = [estimate, std_error, statistic, 2 * tail, estimate - reach, estimate + reach]
-    return pd.DataFrame(np.column_stack(columns), columns=COLUMNS)
+    return np.column_stack(columns)
 
 
 def _table(
@@ -130,10 +124,10 @@ def _table(
     level: float,
     ci: str | None,
     weights: Callable[[], Array],
-) -> pd.DataFrame:
+) -> Array:
     method, table = interval_method(fit, ci), wald(fit, estimate, std_error, level)
     if method == "profile":
         from glmlr.inference.profile import profile
 
-        table[COLUMNS[2:]] = profile(fit, weights(), estimate, level)
+        table[:, 2:] = profile(fit, weights(), estimate, level)
     return table

@@ -127,30 +127,27 @@ def _collinearity(fit: Fit, optimum: Optimum) -> pd.DataFrame:
     It is worked from roots of V and V⁻¹, which keeps year + year² + year³ accurate. A term whose
     columns are all aliased is infinitely inflated.
     """
-    design, vectors = fit.design, fit.family.vectors
-    places = {term: place for place, term in enumerate(design.terms)}
-    widths = [piece.width for piece in design.pieces]
-    terms = np.repeat([places.get(piece.term, -1) for piece in design.pieces], widths)
-    terms = np.tile(np.where(fit.aliased, -1, terms), vectors)
+    design = fit.design
+    terms = np.tile(np.where(fit.aliased, -1, design.term_places), fit.family.vectors)
     root, terms = optimum.coordinates.in_design(optimum.inverse_root)[terms >= 0], terms[terms >= 0]
-    root = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
+    root = np.triu(_factored((root / np.linalg.norm(root, axis=1, keepdims=True)).T))
     inverse = lapack.dtrtri(root)[0].T if root.size else root
-    df = np.bincount(terms, minlength=len(places))
+    df = np.bincount(terms, minlength=len(design.terms))
     # For a term of one column, V₁₁ is 1 and the other determinant is a sum of squares.
-    logs = np.full(len(places), np.inf)
+    logs = np.full(len(design.terms), np.inf)
     logs[terms] = np.log(np.einsum("ij,ij->j", inverse, inverse)) / 2
     for place in np.flatnonzero(df > 1):
         logs[place] = sum(_log_volume(side[:, terms == place]) for side in (root, inverse))
     with np.errstate(over="ignore"):
         columns = {"gvif": np.exp(2 * logs), "df": df, "adjusted": np.exp(logs / np.maximum(df, 1))}
-    return pd.DataFrame(columns, pd.Index(design.terms))
+    return pd.DataFrame(columns, pd.Index(design.terms), copy=False)
 
 
-def _triangle(columns: Array) -> Array:
-    """The R of A = QR."""
-    return np.triu(lapack.dgeqrf(columns)[0][: columns.shape[1]]) if columns.size else np.eye(0)
+def _factored(columns: Array) -> Array:
+    """The R of A = QR, above LAPACK's workings."""
+    return lapack.dgeqrf(columns)[0][: columns.shape[1]] if columns.size else np.eye(0)
 
 
 def _log_volume(columns: Array) -> float:
     """½·log det(AᵀA)."""
-    return float(np.log(np.abs(_triangle(columns).diagonal())).sum())
+    return float(np.log(np.abs(_factored(columns).diagonal())).sum())

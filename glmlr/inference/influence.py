@@ -7,13 +7,10 @@ import numpy as np
 
 from glmlr.core.arrays import Array
 from glmlr.core.rows import Rows
-from glmlr.fitting.covariance import leverage
+from glmlr.fitting.covariance import FULL_LEVERAGE, leverage
 from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.problem import Problem
 from glmlr.inference.scorer import Scorer
-
-# A row within this of full leverage alone determines a coefficient, and has no Cook's distance.
-_FULL_LEVERAGE = 1e-10
 
 
 def predicted(fit: Fit, problem: Problem) -> Array:
@@ -77,9 +74,9 @@ def influence(fit: Fit, problem: Problem, optimum: Optimum) -> tuple[Array, Arra
 
 
 def _inverse(matrices: Array) -> Array:
-    """Each matrix's inverse, or NaN where it has none."""
+    """Each matrix's inverse, or NaN for a row that alone determines a coefficient."""
     if matrices.shape[-1] == 1:
-        return 1 / np.where(matrices > _FULL_LEVERAGE, matrices, np.nan)
-    inverses, regular = np.full(matrices.shape, np.nan), np.linalg.det(matrices) > _FULL_LEVERAGE
+        return 1 / np.where(matrices > FULL_LEVERAGE, matrices, np.nan)
+    inverses, regular = np.full(matrices.shape, np.nan), np.linalg.det(matrices) > FULL_LEVERAGE
     inverses[regular] = np.linalg.inv(matrices[regular])
     return inverses

@@ -11,7 +11,7 @@ from glmlr.errors import GlmlrWarning
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
 from glmlr.inference.averages import Means, average
-from glmlr.inference.combinations import combine, critical_value, wald
+from glmlr.inference.combinations import COLUMNS, combine, critical_value, wald
 from glmlr.inference.odds import against_reference, ordered_index, removed_variables
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.shifts import PlainSlopes, Plan, Settings, Slope
@@ -36,7 +36,7 @@ def marginal_effects(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     if fit.multinomial:
         classes = [name for name in shown for _ in labels]
         index = ordered_index({"class": classes, "variable": labels * len(shown)})
-    return wald(fit, estimate.ravel(), std_error.ravel(), level).set_axis(index)
+    return pd.DataFrame(wald(fit, estimate.ravel(), std_error.ravel(), level), index, COLUMNS)
 
 
 def _estimate(

@@ -13,8 +13,7 @@ from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
 from glmlr.fitting.estimate import solve
 from glmlr.fitting.fit import Fit
-from glmlr.formula.coding import code
-from glmlr.formula.layout import Layout
+from glmlr.fitting.submodels import with_formula
 from glmlr.inference.combinations import COLUMNS, combinations, critical_value, interval_method
 from glmlr.inference.contrasts import Contrast, contrasts, differences
 from glmlr.inference.roles import roles
@@ -128,7 +127,7 @@ def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str |
     for name, places in batches.items():
         if places := [place for place in places if moving[place]]:
             table = combinations(fit, against_reference(fit, weights[places]), level, ci, [name])
-            found[:, places] = table.to_numpy()[:, _PLACES].reshape(len(found), len(places), -1)
+            found[:, places] = table[:, _PLACES].reshape(len(found), len(places), -1)
     for name in removed_variables(fit).intersection(rows):
         found[:, rows[name]] = np.nan
     return found
@@ -162,13 +161,5 @@ def _fit_alone(fit: Fit, variable: str) -> Fit | None:
     ]
     if not terms:
         return None
-    formula = replace(whole, intercept=True).with_terms(terms)
-    factors = {name: fit.design.factors[name] for name in formula.expressions}
-    pieces, columns = code(formula, factors)
-    design = replace(fit.design, formula=formula, factors=factors, pieces=pieces, columns=columns)
-    encoder = replace(
-        problem.encoder,
-        layout=Layout.for_fitting(design, problem.preview),
-        options=replace(fit.options, penalty=fit.penalty, cv=None, solver=None),
-    )
-    return solve(replace(problem, encoder=encoder))
+    alone = with_formula(problem, replace(whole, intercept=True).with_terms(terms))
+    return solve(alone.with_options(penalty=fit.penalty, cv=None, solver=None))

@@ -8,7 +8,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import Shrinkage
 from glmlr.report.document import Facts
 from glmlr.report.numbers import count, number, p_value, percent
-from glmlr.report.sentences import event_phrase
+from glmlr.report.speaker import event_phrase
 
 # A list names this many items before it counts the rest, and a formula shows this many characters.
 _NAMED, _FORMULA_LENGTH = 8, 400

@@ -17,7 +17,7 @@ from glmlr.report import figures, numbers, overview, tables
 from glmlr.report.document import Block, Cell, Code, Column, Numbers, Paragraph, Row, Table
 from glmlr.report.figures import Sketch
 from glmlr.report.methods import describe_methods
-from glmlr.report.sentences import event_phrase
+from glmlr.report.speaker import event_phrase
 from glmlr.report.style import Style
 
 # A page has room for a column for each of this many classes.

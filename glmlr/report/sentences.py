@@ -14,9 +14,7 @@ from glmlr.inference.odds import compared_classes, log_odds_ratios
 from glmlr.inference.roles import roles
 from glmlr.inference.scorer import Scorer
 from glmlr.inference.variables import baseline_values, check_mapping, summaries, table_of
-from glmlr.report.speaker import Effect, Speaker, event_phrase, joined
-
-__all__ = ["event_phrase", "explain", "notes", "paragraphs"]
+from glmlr.report.speaker import Effect, Speaker, joined
 
 # A note names this many variables before it counts the rest.
 _NOTED = 30

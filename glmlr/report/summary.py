@@ -10,7 +10,7 @@ import pandas as pd
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
-from glmlr.inference.combinations import coefficient_index, combinations, interval_method
+from glmlr.inference.combinations import COLUMNS, coefficient_index, combinations, interval_method
 from glmlr.inference.odds import odds_ratios
 from glmlr.report import overview, tables
 from glmlr.report.document import Block, Document, Notice, Paragraph, Table
@@ -87,7 +87,9 @@ def _coefficients(fit: Fit, level: float, ci: str | None) -> Table:
         notes.append(_cut(len(places), "coefficients()"))
         places = places[:_MOST_ROWS]
     picks = np.equal.outer(places, np.arange(len(theta))).astype(float)
-    frame = combinations(fit, picks, level, ci).set_axis(coefficient_index(fit)[places])
+    frame = pd.DataFrame(
+        combinations(fit, picks, level, ci), coefficient_index(fit)[places], COLUMNS
+    )
     return tables.coefficient_table(fit, frame, level, method, " ".join(notes))
 
 

@@ -11,7 +11,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.inference.odds import compared_classes
 from glmlr.report import numbers
 from glmlr.report.document import Cell, Column, Numbers, Row, Table
-from glmlr.report.sentences import event_phrase
+from glmlr.report.speaker import event_phrase
 
 _DECIMALS = 4
 _TITLES = {

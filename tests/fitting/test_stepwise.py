@@ -35,6 +35,22 @@ def test_no_single_move_improves_the_result(births, right, options):
             assert glmlr.fit(f"low ~ {other}", births, **options).aic > model.aic
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_skipping_hopeless_moves_changes_no_choice(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(150, 5)) + 1.5 * random.normal(size=(150, 1))
+    data = pd.DataFrame(x, columns=list("abcde"))
+    data["y"] = random.logistic(size=150) < x @ random.normal(scale=0.3, size=5)
+
+    def aic(terms):
+        return glmlr.fit("y ~ " + " + ".join(["1", *terms]), data).aic
+
+    kept = set("abcde")
+    while aic(best := min((kept ^ {term} for term in "abcde"), key=aic)) < aic(kept):
+        kept = best
+    assert set(glmlr.stepwise("y ~ .", data).terms) == kept
+
+
 def test_an_interaction_keeps_its_parts():
     random = np.random.default_rng(0)
     a, b, c = random.normal(size=(3, 400))

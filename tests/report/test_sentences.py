@@ -6,7 +6,8 @@ import pytest
 
 import glmlr
 from glmlr.report import numbers
-from glmlr.report.sentences import event_phrase, paragraphs
+from glmlr.report.sentences import paragraphs
+from glmlr.report.speaker import event_phrase
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
 

@@ -15,7 +15,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.inference.variables import check_mapping
 from glmlr.report.document import printable
 from glmlr.report.numbers import confidence
-from glmlr.report.sentences import event_phrase
+from glmlr.report.speaker import event_phrase
 
 Names: TypeAlias = Mapping[str, str] | None  # readers' names for variables
 

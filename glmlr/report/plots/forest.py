@@ -16,7 +16,7 @@ from glmlr.core.arrays import Array
 from glmlr.fitting.fit import Fit
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
-from glmlr.report.sentences import event_phrase
+from glmlr.report.speaker import event_phrase
 from glmlr.report.tables import ratio_text
 
 # Three pages of rows. Nobody reads a longer picture, and the table has them all.
