@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,8 @@ from glmlr.errors import InputError, listing
 
 # Below this many rows, starting threads costs more than they save.
 THREADED_ROWS = 50_000
+# pandas takes as long to hand out a column as to copy 10,000 numbers, so short ones go together.
+_MANY_COLUMNS, _SHORT_ROWS = 40, 5_000
 
 Result = TypeVar("Result")
 
@@ -21,6 +24,20 @@ Result = TypeVar("Result")
 def each_column(work: Callable[[Any], Result], columns: Sequence[Any], rows: int) -> list[Result]:
     """The result for each column, from threads if the columns are long."""
     return list(map(work, columns) if rows < THREADED_ROWS else LocalParts(columns).each(work))
+
+
+def _numeric_groups(
+    frame: pd.DataFrame, names: list[str]
+) -> tuple[dict[str, Column], list[pd.DataFrame]]:
+    """The plain numeric columns of a short, wide frame, and the frames that hold them."""
+    if len(names) < _MANY_COLUMNS or len(frame) > _SHORT_ROWS:
+        return {}, []
+    wanted = frame.columns.get_indexer_for(names)
+    types = frame.dtypes.to_numpy()[wanted]
+    plain = [dtype for dtype in set(types) if isinstance(dtype, np.dtype) and dtype.kind in "iuf"]
+    groups = [frame.take(wanted[[dtype is own for own in types]], axis=1) for dtype in plain]
+    pairs = (zip(group.columns.tolist(), group.to_numpy().T, strict=True) for group in groups)
+    return dict(chain.from_iterable(pairs)), groups
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class Table:
     rows: range | Codes  # positions in the stored columns
     index: pd.Index | None = None  # the user's labels for the stored rows
     # While these are held, pandas copies before any change, so the stored columns stay as they are.
-    sources: tuple[pd.Series, ...] = ()
+    sources: tuple[pd.Series | pd.DataFrame, ...] = ()
 
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> "Table":
@@ -39,10 +56,13 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, names: Iterable[str]) -> "Table":
-        series = [(name, frame[name]) for name in names]
-        columns = each_column(lambda pair: to_column(*pair), series, len(frame))
-        stored = {name: column for (name, _), column in zip(series, columns, strict=True)}
-        return cls(stored, range(len(frame)), frame.index, tuple(source for _, source in series))
+        names = list(names)
+        stored, groups = _numeric_groups(frame, names)
+        series = {name: frame[name] for name in names if name not in stored}
+        columns = each_column(lambda name: to_column(name, series[name]), list(series), len(frame))
+        stored.update(zip(series, columns, strict=True))
+        ordered = {name: stored[name] for name in names}
+        return cls(ordered, range(len(frame)), frame.index, (*groups, *series.values()))
 
     def __reduce__(self) -> tuple[type, tuple]:
         return Table, (self.stored, self.rows, self.index)

@@ -124,3 +124,16 @@ def test_bad_input_is_refused_by_name(columns, options, message):
 def test_bad_settings_are_refused_when_made(make):
     with pytest.raises(glmlr.InputError, match="must be"):
         make()
+
+
+def test_a_wide_frame_of_many_types_is_read_column_by_column():
+    types = ["float64", "int8", "float32", "Int64", "float64[pyarrow]", "uint16"] * 10
+    values = np.random.default_rng(0).integers(9, size=(len(types), 12))
+    data = pd.DataFrame({f"x{j}": pd.array(values[j], types[j]) for j in range(len(types))})
+    plain = pd.DataFrame(values.T.astype(float), columns=data.columns).assign(y=Y)
+    model = glmlr.fit("y ~ .", data.assign(y=Y), penalty=glmlr.Ridge(0.1))
+    want = model.coef["Intercept"] + values.T @ model.coef[data.columns]
+    np.testing.assert_allclose(model.predict(kind="log_odds"), want)
+    later = glmlr.fit("y ~ .", plain, penalty=glmlr.Ridge(0.1))
+    plain.iloc[:, :50] = 0.0
+    np.testing.assert_allclose(later.predict(kind="log_odds"), want)
