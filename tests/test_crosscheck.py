@@ -42,6 +42,14 @@ def test_estimates_wrong_by_a_thousandth_disagree(birthwt, formula, options):
     assert result.verdict == "disagrees" and not result.agrees
 
 
+@pytest.mark.parametrize("cov", ["model", "HC3"])
+def test_probabilities_that_round_to_zero_or_one_raise_no_false_alarm(cov):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(size=200), -80, -40, 40, 80]
+    model = glmlr.fit("y ~ x", {"x": x, "y": x + rng.logistic(size=len(x)) > 0}, cov=cov)
+    assert model.crosscheck().agrees
+
+
 def test_wrong_standard_errors_disagree(birthwt):
     model = glmlr.fit(FORMULA, birthwt)
     result = spoilt(model, cov_root=model._fit.estimate.cov_root * 1.001).crosscheck()

@@ -39,7 +39,9 @@ def _covariance(dense: Dense, model: Any, params: Array, kind: str) -> Array | N
 
     Its own HC1 and HC3 are HC0 under other names, and its cluster factor is Stata's.
     """
-    bread = np.linalg.pinv(-model.hessian(params), hermitian=True)
+    # GLM's observed Hessian goes wrong once a probability is clipped. The expected one equals it.
+    expected = {"observed": False} if isinstance(model, GLM) else {}
+    bread = np.linalg.pinv(-model.hessian(params, **expected), hermitian=True)
     if kind == "model":
         return bread
     scores, units = model.score_obs(params), dense.frequency.sum()
