@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from glmlr.core.distributed import DaskParts, Origin
 from glmlr.data.cells import could_hold_na
-from glmlr.data.columns import Labels, Level
+from glmlr.data.columns import Labels, Level, to_clusters
 from glmlr.data.file import option
 from glmlr.data.partitioned import Folder, Frame
 from glmlr.data.table import Table
@@ -20,7 +20,14 @@ from glmlr.fitting.options import Options
 from glmlr.fitting.outcome import count_labels, learn_outcome
 from glmlr.fitting.preview import Search, copied, learn_design, sorted_levels, stacked
 from glmlr.fitting.problem import Problem, assemble, tally, tally_missing
-from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, to_table, usable_rows
+from glmlr.fitting.sample import (
+    CLUSTER,
+    Census,
+    check_not_empty,
+    needed_columns,
+    to_table,
+    usable_rows,
+)
 from glmlr.formula.interpret import Kind, kind_of
 from glmlr.formula.parse import Formula
 
@@ -73,7 +80,8 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
     census, declared = survey.census, _declared_levels(survey)
     check_not_empty(census, options)
     kinds = _common_kinds(survey, partitions.source().files, options)
-    clusters = pd.Index(list(survey.clusters), tupleize_cols=False)
+    names = pd.Index(list(survey.clusters), tupleize_cols=False)
+    clusters = pd.Series(to_clusters(options.cluster or "", names.to_series()).codes, names)
 
     def agreed(table: Table) -> list[Table]:
         return [_agreed(table, declared, clusters)] if len(table) else []
@@ -109,8 +117,6 @@ def _drawn(table: Table, chance: float, seed: int) -> Table:
 def _surveyed(
     formula: Formula, source: Frame | Folder, options: Options, text: Collection[str] = ()
 ) -> tuple[DaskParts[_Partition], _Survey]:
-    names = [*formula.outcome.variables, *formula.variables, *options.columns.values()]
-
     def clean(numbered: tuple[int, pd.DataFrame]) -> list[_Partition]:
         number, frame = numbered
         if not len(frame):
@@ -118,7 +124,7 @@ def _surveyed(
         given = replace(to_table(frame, formula, options), sources=())
         return [_Partition(number, given, *usable_rows(given, options))]
 
-    origin = Origin(*source.select(list(dict.fromkeys(names)), text), data=source)
+    origin = Origin(*source.select(needed_columns(formula, options), text), data=source)
     partitions = DaskParts(origin).split(clean)
     survey = partitions.sum(lambda part: _survey(part, formula, options))
     if survey is None:
@@ -158,10 +164,9 @@ def _common_kinds(survey: _Survey, files: Sequence[str], options: Options) -> di
     kinds: dict[str, Kind] = {name: kind for name, kind in survey.kinds if kind}
     for name in survey.mixed():
         found = survey.kinds_of(name)
-        if "text" not in found or name == CLUSTER:
-            holds = _HOLDS | {"coded": "numbers"} if name == CLUSTER else _HOLDS
+        if "text" not in found:
             first, second, *_ = (
-                f"{holds[kind]} in {repr(files[at]) if files else f'partition {at}'}"
+                f"{_HOLDS[kind]} in {repr(files[at]) if files else f'partition {at}'}"
                 for kind, at in sorted(found.items(), key=lambda item: item[1])
             )
             raise InputError(
@@ -191,7 +196,7 @@ def _merged_order(orders: list[tuple[Level, ...]]) -> tuple[Level, ...]:
 
 
 def _agreed(
-    table: Table, declared: Mapping[str, tuple[Level, ...] | None], clusters: pd.Index
+    table: Table, declared: Mapping[str, tuple[Level, ...] | None], clusters: pd.Series
 ) -> Table:
     """The table with the codes that all partitions share. Other levels are matched by name."""
     stored = dict(table.stored)
@@ -202,7 +207,8 @@ def _agreed(
             else:
                 stored[name] = column.recoded(pd.Index(levels).get_indexer(column.levels), levels)
     if isinstance(column := stored.get(CLUSTER), Labels):  # type: ignore[assignment]
-        codes = np.append(clusters.get_indexer(pd.Index(column.levels, tupleize_cols=False)), -1)
+        at = clusters.index.get_indexer(pd.Index(column.levels, tupleize_cols=False))
+        codes = np.append(clusters.to_numpy(np.intp)[at], -1)
         # Clusters may number millions, and their names are of no further use.
         numbers: Any = range(len(clusters))
         stored[CLUSTER] = Labels(codes.take(column.codes), numbers, declared=True)

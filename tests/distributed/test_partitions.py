@@ -101,8 +101,9 @@ def test_types_that_differ_between_partitions(table, same):
         glmlr.fit("y ~ x", frame_of(first, stray))
     with pytest.raises(InputError, match="numbers in partition 0, but True and False in part"):
         glmlr.fit("y ~ w", frame_of(first, second.assign(w=second["w"] > 1)))
-    with pytest.raises(InputError, match="'site' holds text in partition 0, but numbers"):
-        glmlr.fit("y ~ x", frame_of(first, second.assign(site=3)), cluster="site")
+    sites = np.arange(1500) % 40
+    pieces = first.assign(site=sites), second.assign(site=sites.astype(str))
+    assert glmlr.fit("y ~ x", frame_of(*pieces), cluster="site")._fit.census.n_clusters == 40
 
 
 def test_sampled_knots_are_seeded_and_span_all_rows(table):
