@@ -57,7 +57,7 @@ def contrast(model, row):
 
 def flat(value, path=()):
     if not isinstance(value, dict | list | tuple):
-        return {path: value}
+        return {} if isinstance(value, str) else {path: value}
     items = value.items() if isinstance(value, dict) else enumerate(value)
     return {k: v for key, item in items for k, v in flat(item, (*path, key)).items()}
 
