@@ -22,15 +22,16 @@ from glmlr.inference.variables import Variable, summaries_of
 def marginal_effects(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     """A row for each numeric variable, and for each level of a factor but its reference."""
     critical_value(fit, level)
+    role = roles(fit.design)
     # A small step or a set level can take a spline of several variables just past its boundary.
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
-        effects = _effects(fit, fit.rows_for("marginal_effects()"))
+        effects = _effects(fit, fit.rows_for("marginal_effects()"), role)
     shown = fit.outcome.classes if fit.multinomial else fit.outcome.classes[1:]
     estimate, std_error = np.full((2, len(shown), len(effects)), np.nan)
     removed = removed_variables(fit)
     for place, (variable, label, means) in enumerate(effects):
         if variable not in removed:
-            estimate[:, place], std_error[:, place] = _estimate(fit, variable, label, means)
+            estimate[:, place], std_error[:, place] = _estimate(fit, role[variable], label, means)
     labels = [label for _, label, _ in effects]
     index = pd.Index(labels)
     if fit.multinomial:
@@ -40,25 +41,44 @@ def marginal_effects(fit: Fit, level: float = 0.95) -> pd.DataFrame:
 
 
 def _estimate(
-    fit: Fit, variable: str, label: str, means: Means
+    fit: Fit, role: Role, label: str, means: Means
 ) -> tuple[Array | float, Array | float]:
     """An effect and its error, as far as the data determine its effect on the log-odds."""
-    found = fit.estimate
+    found, variable = fit.estimate, role.variable
     if found.aliases is not None or found.separation is not None:
         log_odds = combine(fit, against_reference(fit, means.shifts[None]), [variable])[0]
-        # A perfect split has a limit in a change of level, but makes a derivative meaningless.
-        if np.isnan(log_odds).any() or (np.isinf(log_odds).any() and label == variable):
+        if np.isnan(log_odds).any():
             return np.nan, np.nan
         if np.isinf(log_odds).any():
-            return means.values, np.nan
+            # A perfect split may have a limit in a change of level, but has no derivative.
+            return means.values if label != variable and _has_limit(fit, role) else np.nan, np.nan
     if found.cov_root is None:
         return means.values, np.nan
     return means.values, np.linalg.norm(means.gradients @ found.cov_root, axis=-1)
 
 
-def _effects(fit: Fit, problem: Problem) -> list[tuple[str, str, Means]]:
+def _has_limit(fit: Fit, role: Role) -> bool:
+    """Whether all the separating directions surely agree on a row, whatever level it is given.
+
+    They need not: a level with only events may be given to rows of a level with none.
+    """
+    separation, infinite = fit.estimate.separation, fit.infinite.any(axis=0)
+    assert separation is not None
+    pieces = [p for p in fit.design.pieces if p.factors and infinite[p.start :][: p.width].any()]
+    alone = not role.partners and all(piece.start in role.columns for piece in pieces)
+    dummies = all(
+        name in piece.contrasts and piece.contrasts[name].min() >= 0
+        for piece in pieces
+        for name in piece.factors
+    )
+    one_way = np.all(separation.limits <= 0) or (
+        np.all(separation.limits >= 0) and not fit.multinomial
+    )
+    return separation.span.shape[1] == 1 or alone or bool(dummies and one_way)
+
+
+def _effects(fit: Fit, problem: Problem, role: dict[str, Role]) -> list[tuple[str, str, Means]]:
     """Each effect's variable, label and means, in the formula's order."""
-    role = roles(fit.design)
     plain = [name for name in role if role[name].plain]
     variables = summaries_of(fit, {name: role[name] for name in role if not role[name].plain})
     plans = {name: _plan(role[name], variable) for name, variable in variables.items()}

@@ -152,6 +152,15 @@ def test_a_separated_level_has_its_limit_and_no_error(births):
     assert_allclose(effects.loc["lwt", BOTH], rest.marginal_effects()[BOTH].iloc[0] * 186 / 189)
 
 
+@pytest.mark.parametrize(("of_b", "expected"), [(0, np.nan), (1, 0.35)])
+def test_two_separated_levels_have_limits_only_if_they_pull_one_way(of_b, expected):
+    """No row has both, so if they pull apart, nothing says what would happen in one that did."""
+    group = np.repeat([0, 1, 2], [20, 30, 50])
+    y = np.choose(group, [1, of_b, np.arange(100) % 2])
+    model = quiet_fit("y ~ a + b", {"a": group == 0, "b": group == 1, "y": y})
+    assert_allclose(model.marginal_effects().loc["a[T.True]", "estimate"], expected)
+
+
 def test_a_perfect_split_has_no_derivative(births):
     effects = quiet_fit("I(lwt + ui / 2 > 120.7) ~ lwt + age", births).marginal_effects()
     assert effects.isna().all(axis=None)
