@@ -46,11 +46,11 @@ class FirthLoss:
         loss, family, vectors = self.loss, self.loss.family, self.loss.vectors(beta)
 
         def fitted(rows: Rows) -> tuple[Rows, float, Array, Array, Array]:
-            log_odds = rows.log_odds(vectors)
-            terms = family.loss(log_odds, rows)
+            terms = family.loss(rows.log_odds(vectors), rows)
             [curvature] = terms.curvatures()
             curvature[curvature < _LEAST_WEIGHT] = 0.0
-            return rows, terms.value, terms.residuals, curvature, np.tanh(log_odds[0] / 2)
+            tilt = 2 * (terms.residuals[0] / rows.weight + rows.y) - 1  # 2p − 1
+            return rows, terms.value, terms.residuals, curvature, tilt
 
         parts = loss.rows.map(fitted)
         value, gram = parts.sum(lambda part: (part[1], part[0].x.gram(part[3])))
@@ -64,8 +64,8 @@ class FirthLoss:
         block_root = loss.basis @ root
         covariance = block_root @ block_root.T
 
-        def penalized(part: tuple) -> tuple[Array, Gram | None, list[tuple[Rows, Array, Array]]]:
-            rows, _, residuals, curvature, tilt = part  # tilt is 2p − 1
+        def penalized(part: tuple) -> tuple[Array, Gram | None, list[tuple[Block, Array, Array]]]:
+            rows, _, residuals, curvature, tilt = part
             variance = rows.x.quadratic(covariance)
             leverage = curvature * variance
             gradient = rows.x.transposed_times(residuals + leverage * tilt / 2)
@@ -73,7 +73,7 @@ class FirthLoss:
                 return gradient, None, []
             added = rows.x.gram(leverage * curvature / rows.weight)
             at = np.flatnonzero((variance > _LOOSE) & (leverage > _LEAST_LEVERAGE))
-            return gradient, added, [(rows.take(at), curvature[at], tilt[at])] if len(at) else []
+            return gradient, added, [(rows.x.take(at), curvature[at], tilt[at])] if len(at) else []
 
         gradient, added, loose = parts.sum(penalized)
         value -= float(np.log(factor.lower.diagonal()).sum())
@@ -82,8 +82,8 @@ class FirthLoss:
         augmented = exact = information + project(added, loss.basis)
         if loose:
             columns = np.ascontiguousarray(to_dense(loss.basis).T)
-            pieces = [(rows.x.times(columns), *others) for rows, *others in loose]
-            x, curvature, tilt = map(np.hstack, zip(*pieces, strict=True))
+            pieces = [(block.times(columns), *others) for block, *others in loose]
+            x, curvature, tilt = (np.concatenate(own, -1) for own in zip(*pieces, strict=True))
             exact = augmented - _excess(x * tilt, root.T @ x * np.sqrt(curvature))
         return Point(beta, value, loss.gather(gradient), exact), augmented
 

@@ -7,6 +7,7 @@ neither the estimate nor a profile can be trusted to a single start.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +15,8 @@ import numpy as np
 from glmlr.core.arrays import Array
 from glmlr.core.cholesky import cholesky
 from glmlr.core.firth import FirthLoss
-from glmlr.core.newton import Solution, Stopping, minimize
-from glmlr.core.objective import LogLoss, Objective
+from glmlr.core.newton import Solution, Step, StepRule, Stopping, minimize
+from glmlr.core.objective import LogLoss, Objective, Point
 from glmlr.core.restriction import Restriction
 from glmlr.core.rows import Rows
 
@@ -26,11 +27,15 @@ _DISTANCES = (6.0, 3.0, 12.0)
 _LEAST_PAIRS, _MOST_PAIRS, _BUDGET = 3, 15, 100
 # Enough to tell hills apart. The winner is then fitted in full.
 _ROUGH = Stopping(max_iter=40, tolerance=1e-5, exact=False)
+# A start that comes within this many standard errors of the known minimum is on its slope.
+_HOME = 0.5
 # A minimum is another one if it is lower by more than rounding could make it.
 _DISTINCT = 1e-6
 # A row can bend the objective downward only if the variance of its log-odds tops 2, and holds a
 # hill of its own only if reaching it costs less than this beyond what the penalty gives back.
 _BENDING, _AFFORDABLE = 2.0, 0.5
+# A row with leverage 1, such as a level's only one, is in every set and so favours none.
+_INDISPENSABLE = 1 - 1e-6
 
 
 def minimize_globally(
@@ -71,9 +76,24 @@ def lower_start(
     directions = np.random.default_rng(0).normal(size=(pairs, root.shape[1]))
     directions *= (np.resize(_DISTANCES, pairs) / np.linalg.norm(directions, axis=1))[:, None]
     starts = beta + np.vstack([directions, -directions]) @ root.T
-    found = (minimize(objective, start, restriction.rule, _ROUGH).point for start in starts)
+    rule = _stopping_at(restriction.rule, beta, information, value)
+    found = (minimize(objective, start, rule, _ROUGH).point for start in starts)
     best = min(found, key=lambda point: point.value)
     return best.beta if best.value < value - _DISTINCT else None
+
+
+def _stopping_at(rule: StepRule, known: Array, information: Array, value: float) -> StepRule:
+    """A rule that takes no more steps once they only lead back to a known minimum."""
+
+    def is_home(point: Point) -> bool:
+        gap = point.beta - known
+        return point.value >= value and gap @ information @ gap < _HOME**2
+
+    def prepare(hessian: Array) -> Callable[[Point], Step]:
+        step = rule(hessian)
+        return lambda point: Step(np.zeros(len(known)), 0.0) if is_home(point) else step(point)
+
+    return prepare
 
 
 def _can_swing(loss: LogLoss, beta: Array, root: Array) -> bool:
@@ -85,7 +105,11 @@ def _can_swing(loss: LogLoss, beta: Array, root: Array) -> bool:
         variance = rows.x.quadratic(covariance)
         loose = variance > _BENDING
         log_odds, variance = rows.log_odds(vectors)[0, loose], variance[loose]
-        cost = log_odds**2 / variance - np.log1p(rows.weight[loose] * variance / 4)
-        return int((cost / 2 < _AFFORDABLE).sum())
+        reach, odds = rows.weight[loose] * variance, np.exp(-np.abs(log_odds))
+        cost, leverage = (
+            log_odds**2 / variance - np.log1p(reach / 4),
+            reach * odds / (1 + odds) ** 2,
+        )
+        return int(((cost / 2 < _AFFORDABLE) & (leverage < _INDISPENSABLE)).sum())
 
     return loss.rows.sum(count) > 0

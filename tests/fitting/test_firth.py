@@ -104,6 +104,14 @@ def test_separated_estimates_and_limits_are_global(seed):
             assert penalized_loss(x, y, line).min() - least == pytest.approx(1.92073, abs=1e-3)
 
 
+def test_a_level_of_one_row_has_its_own_closed_form(births):
+    """Its leverage is 1, so it gains half an event and half a non-event, whatever the rest do."""
+    model = firth("low ~ lwt + last", births.assign(last=births.index == 188))
+    log_odds = model.coef[["Intercept", "last[T.True]", "lwt"]] @ [1, 1, births["lwt"][188]]
+    assert log_odds == pytest.approx(np.log(1.5 / 0.5))
+    assert np.isfinite(model.coefficients()).all(axis=None)
+
+
 def test_many_separated_rows_converge_whichever_way_the_boundary_lies():
     """Rows near a slanted boundary make the information all but singular."""
     a, b = np.random.default_rng(0).normal(size=(2, 20_000))
