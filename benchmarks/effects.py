@@ -7,6 +7,7 @@ earlier call. A table of crude and adjusted ratios is mostly fits, so it is time
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import glmlr
 from benchmarks.data import simulate
@@ -44,16 +45,18 @@ def _diagnostics(rows: int, numeric: int, levels: tuple[int, ...] = ()) -> Race:
     formula, data = simulate(rows, numeric, levels)
     model = glmlr.fit(formula, data)
     peer = sm.GLM.from_formula(formula, data, family=sm.families.Binomial()).fit()
+    names = peer.model.exog_names[1:]
 
-    def theirs() -> np.ndarray:
+    def theirs() -> pd.DataFrame:
         peer._cache.clear()
         influence, y, p = peer.get_influence(), peer.model.endog, np.asarray(peer.fittedvalues)
         test_chisquare_binning(np.c_[1 - y, y], np.c_[1 - p, p], sort_var=p)
         # From the covariance, which is far quicker than variance_inflation_factor on each column.
         slopes = peer.cov_params().to_numpy()[1:, 1:]
-        slopes.diagonal() * np.linalg.inv(slopes).diagonal()
+        pd.DataFrame({"vif": slopes.diagonal() * np.linalg.inv(slopes).diagonal()}, names)
         residuals = [peer.resid_deviance, peer.resid_pearson]
-        return np.column_stack([*residuals, influence.hat_matrix_diag, influence.cooks_distance[0]])
+        rows = np.column_stack([*residuals, influence.hat_matrix_diag, influence.cooks_distance[0]])
+        return pd.DataFrame(rows, data.index, ["deviance", "pearson", "leverage", "cook"])
 
     return Race(lambda: model.diagnostics().rows, {"statsmodels": theirs})
 

@@ -76,15 +76,19 @@ def profile_race(data: pd.DataFrame) -> Race:
 
 
 def anova_race(data: pd.DataFrame) -> Race:
-    def theirs() -> list[float]:
+    from scipy.special import chdtrc
+
+    def theirs() -> pd.DataFrame:
         x, y = arrays(data)
         full = logit(x, y)
-        return [
+        statistic = [
             2 * (full.llf - logit(np.delete(x, j, axis=1), y, np.delete(full.params, j)).llf)
             for j in range(1, x.shape[1])
         ]
+        columns = {"statistic": statistic, "df": 1, "p_value": chdtrc(1, statistic)}
+        return pd.DataFrame(columns, data.columns.drop("y"))
 
-    return Race(lambda: glmlr.fit("y ~ .", data).anova()["statistic"], {"statsmodels loop": theirs})
+    return Race(lambda: glmlr.fit("y ~ .", data).anova(), {"statsmodels loop": theirs})
 
 
 def stepwise_race(data: pd.DataFrame) -> Race:
