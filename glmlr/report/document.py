@@ -83,7 +83,7 @@ class Row:
 
     label: str
     cells: Sequence[Cell] = ()
-    role: str = "plain"  # or "group", which heads the "member" rows beneath it
+    role: str = "plain"  # or "group", which heads any "member" rows beneath it
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections import Counter
-from dataclasses import replace
 
 import pandas as pd
 
@@ -24,49 +23,64 @@ _MOST_EXPLAINED = 20
 
 def ratios(fit: Fit, style: Style) -> list[Block | Sketch]:
     """The table for a paper, its forest plot, and any tests that have no place in that table."""
-    count = len(fit.design.formula.variables)
-    if not count:
+    if not fit.design.formula.variables:
         return []
-    no_crude = _obstacle_to_refits(fit, count)
-    crude = count > 1 and not (no_crude or fit.shrunken)
-    frame = odds_ratios(fit, style.per, style.at, crude, style.level, style.ci, style.labels)
-    notes = [tables.limits_note(fit, interval_method(fit, style.ci)), *_legend(fit, frame)]
-    notes += [f"There are no crude ratios, because {no_crude}."] * bool(no_crude and count > 1)
-    if fit.shrunken and (dropped := _unselected(frame)).sum() > _MOST_EXPLAINED:
-        frame = frame[~dropped]
-        notes.append("Variables that were not selected are left out.")
+    frame, notes = _odds_ratios(fit, style)
     tests, about_tests = _term_tests(fit)
     beside = {} if tests is None else _by_variable(fit, style, tests)
-    apart = tests is not None and not beside
-    found = tables.ratio_tables(fit, frame, style.level, style.names, beside)
-    note = " ".join(filter(None, [*notes, "" if apart else about_tests]))
-    blocks: list[Block | Sketch] = [*found[:-1], *(replace(last, note=note) for last in found[-1:])]
-    if tests is not None and apart:
+    apart = []
+    if tests is not None and not beside:
         named = tests.rename(index=style.name)
-        blocks.append(tables.frame_table("Tests of whole terms", named, about_tests))
-    return [*(blocks or [Paragraph(note)]), *figures.forest(fit, style, frame)]
+        apart.append(tables.frame_table("Tests of whole terms", named, about_tests))
+    elif about_tests:
+        notes.append(about_tests)
+    note = " ".join(notes)
+    if frame.empty:
+        return [Paragraph(note)]
+    found = tables.ratio_tables(fit, frame, style, beside, note)
+    return [*found, *apart, *figures.forest(fit, style, frame)]
+
+
+def _odds_ratios(fit: Fit, style: Style) -> tuple[pd.DataFrame, list[str]]:
+    """The rows to show, with crude ratios where there can be any, and the notes on them."""
+    formula = fit.design.formula
+    wanted = len(formula.variables) > 1 and not fit.shrunken
+    obstacle = _obstacle_to_refits(fit, len(formula.variables))
+    alone = {names[0] for names in _variables_by_term(fit) if len(set(names)) == 1}
+    if not alone:
+        obstacle = "no variable has a term to itself"
+    crude = wanted and not obstacle
+    frame = odds_ratios(fit, style.per, style.at, crude, style.level, style.ci, style.labels)
+    notes = [tables.limits_note(fit, interval_method(fit, style.ci)), *_legend(fit, frame)]
+    if crude and len(alone) < len(formula.variables):
+        notes.append("A variable that has no term to itself has no crude ratio.")
+    if wanted and obstacle:
+        notes.append(f"There are no crude ratios, because {obstacle}.")
+    if fit.shrunken and len(frame) - len(kept := tables.selected(frame)) > _MOST_EXPLAINED:
+        return kept, [*notes, "Variables that were not selected are left out."]
+    return frame, notes
+
+
+def _variables_by_term(fit: Fit) -> list[list[str]]:
+    terms = fit.design.formula.terms
+    return [[name for factor in term for name in factor.variables] for term in terms]
 
 
 def _obstacle_to_refits(fit: Fit, count: int) -> str:
-    if fit.shrunken:
-        return ""
     if fit.problem is None:
         return "the model was loaded without its rows"
     return f"that would take over {_MOST_REFITS} further fits" if count > _MOST_REFITS else ""
 
 
-def _unselected(frame: pd.DataFrame) -> pd.Series:
-    return (frame["estimate"] == 1).groupby(level="variable", sort=False).transform("all")
-
-
 def _legend(fit: Fit, frame: pd.DataFrame) -> list[str]:
     several, counted = len(fit.design.formula.variables) > 1, frame["n"].notna().any()
     crude = "crude_estimate" in frame
-    unweighted = ", without sampling weights" * bool(fit.options.sampling_weights)
+    unweighted = ", without sampling weights" if fit.options.sampling_weights else ""
     among = "in that class" if fit.multinomial else "with the event"
     notes = [
-        (crude, "A crude ratio is from its variable alone, on the same rows."),
-        (several, f"{'An adjusted' if crude else 'Each'} ratio holds the other variables fixed."),
+        (crude, "A crude ratio is from its variable's own terms alone, on the same rows."),
+        (crude, "An adjusted ratio holds the other variables fixed, and p is for that ratio."),
+        (several and not crude, "Each ratio holds the other variables fixed."),
         (counted, f"Events/n counts the {overview.units(fit)} {among}, out of all{unweighted}."),
         (fit.selection, "After stepwise selection the p-values are optimistic."),
     ]
@@ -92,12 +106,11 @@ def _term_tests(fit: Fit) -> tuple[pd.DataFrame | None, str]:
 
 def _by_variable(fit: Fit, style: Style, tests: pd.DataFrame) -> dict[str, float]:
     """The p-values under the variables' names, if terms and variables pair off one to one."""
-    formula = fit.design.formula
-    read = [[name for factor in term for name in factor.variables] for term in formula.terms]
+    read = _variables_by_term(fit)
     uses = Counter(name for names in read for name in names)
     if fit.multinomial or max(uses.values()) > 1 or len(uses) != len(read):
         return {}
-    pairs = zip(formula.term_names, read, strict=True)
+    pairs = zip(fit.design.formula.term_names, read, strict=True)
     return {style.name(names[0]): float(tests.at[term, "p_value"]) for term, names in pairs}
 
 

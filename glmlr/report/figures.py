@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 import matplotlib
@@ -29,6 +30,8 @@ _HEIGHT, _PAGE_HEIGHT = 3.4, 8.0
 _DOTS_PER_INCH, _FONT_POINTS = 160, 9
 # More would bury the text. The tables hold everything.
 _MOST_FOREST_ROWS, _MOST_CURVES = 80, 4
+# The share of a page by which a cut in a forest plot may move.
+_SLACK = 0.2
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Sketch:
 def draw(sketch: Sketch) -> Figure | Paragraph:
     """Without pyplot, so that no window opens and a notebook shows nothing."""
     inches, png = (SIZE[0], sketch.height), BytesIO()
-    with matplotlib.rc_context({"font.size": _FONT_POINTS}):
+    # Placing a title automatically measures both axes again, at every pass of the layout.
+    with matplotlib.rc_context({"font.size": _FONT_POINTS, "axes.titley": 1.0}):
         canvas = Canvas(inches, _DOTS_PER_INCH, layout="constrained")
         try:
             sketch.plot(ax=canvas.subplots())
@@ -60,15 +64,27 @@ def forest(fit: Fit, style: Style, table: pd.DataFrame) -> list[Sketch]:
         return []
     if forest_height(fit, shown, style.labels) > _PAGE_HEIGHT:
         shown = shown.loc[:, ~shown.columns.str.startswith("crude_")]
-    pages = min(math.ceil(forest_height(fit, shown, style.labels) / _PAGE_HEIGHT), len(shown))
+    parts = _pages(shown, math.ceil(forest_height(fit, shown, style.labels) / _PAGE_HEIGHT))
+    plot = partial(draw_forest, fit=fit, level=style.level, labels=style.labels, whole=shown)
     sketches = []
-    for page, rows in enumerate(np.array_split(np.arange(len(shown)), pages), 1):
-        part, caption = shown.iloc[rows], "Odds ratios, on a logarithmic axis"
-        caption += f" (part {page} of {pages})" * (pages > 1)
-        caption += f", for the table's first {len(shown)} rows" * (len(shown) < len(table))
-        plot = partial(draw_forest, fit=fit, table=part, level=style.level, labels=style.labels)
-        sketches.append(Sketch(f"{caption}.", plot, forest_height(fit, part, style.labels)))
+    for page, part in enumerate(parts, 1):
+        caption = "Odds ratios, on a logarithmic axis"
+        if len(parts) > 1:
+            caption += f" (part {page} of {len(parts)})"
+        if len(shown) < len(table):
+            caption += f", for the table's first {len(shown)} rows"
+        height = forest_height(fit, part, style.labels)
+        sketches.append(Sketch(f"{caption}.", partial(plot, table=part), height))
     return sketches
+
+
+def _pages(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
+    """About equal parts. A cut moves a little, if that keeps a variable's rows together."""
+    starts = np.flatnonzero(~table.index.droplevel("comparison").duplicated())
+    even = np.linspace(0, len(table), count + 1).round().astype(int)
+    nearest = starts[np.abs(starts[:, None] - even).argmin(axis=0)]
+    cuts = np.where(np.abs(nearest - even) <= _SLACK * len(table) / count, nearest, even)
+    return [table.iloc[a:b] for a, b in pairwise([*cuts[:-1], len(table)]) if a < b]
 
 
 def curves(fit: Fit, style: Style, names: Sequence[str]) -> list[Sketch]:

@@ -6,7 +6,11 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import CrossValidation, GradientDescent, Shrinkage
 from glmlr.inference.combinations import interval_method
 from glmlr.report.overview import shortened
+from glmlr.report.speaker import event_phrase, joined
 from glmlr.report.style import Style
+
+# The paragraph names this many variables before it counts the rest.
+_NAMED = 20
 
 
 def model_name(fit: Fit) -> str:
@@ -21,8 +25,8 @@ def model_name(fit: Fit) -> str:
 
 
 def describe_methods(fit: Fit, style: Style) -> str:
-    sentences = [_estimation(fit), _choice_of_lambda(fit), _selection(fit), *_roles(fit, style)]
-    sentences += [_missing(fit), _covariance(fit, style), _limits(fit, style.level, style.ci)]
+    sentences = [_estimation(fit), _choice_of_lambda(fit), _modelled(fit, style), _selection(fit)]
+    sentences += [*_roles(fit, style), _missing(fit), _covariance(fit, style), _limits(fit, style)]
     if fit.estimate.intercept_shift:
         sentences.append(
             "Since Firth's penalty pulls probabilities toward one half, absolute risks use an "
@@ -62,6 +66,12 @@ def _choice_of_lambda(fit: Fit) -> str:
         "the value with" if cv.rule == "min" else "the largest value within one standard error of"
     )
     return f"λ was chosen by {how}, as {rule} the least held-out loss."
+
+
+def _modelled(fit: Fit, style: Style) -> str:
+    names = joined([style.name(name) for name in fit.design.formula.variables], _NAMED)
+    given = f"on {names}" if names else "as a constant"
+    return f"The odds of {event_phrase(fit, style.labels)} were modelled {given}."
 
 
 def _selection(fit: Fit) -> str:
@@ -104,15 +114,18 @@ def _covariance(fit: Fit, style: Style) -> str:
             f"{style.name(fit.options.cluster)}."
         )
     if kind == "sampling":
-        return "Standard errors are design-based (linearized), with rows as the sampling units."
+        return (
+            "Standard errors are design-based (linearized), with rows as the sampling units and "
+            "no strata."
+        )
     return f"Standard errors are robust sandwich estimates ({kind})."
 
 
-def _limits(fit: Fit, level: float, ci: str | None) -> str:
-    method, df = interval_method(fit, ci), fit.degrees_of_freedom
+def _limits(fit: Fit, style: Style) -> str:
+    method, df = interval_method(fit, style.ci), fit.degrees_of_freedom
     if method is None:
         return "Shrunken estimates are biased on purpose, so they have no limits or p-values."
-    start = f"The {100 * level:g}% confidence intervals (CI) and two-sided p-values"
+    start = f"The {100 * style.level:g}% confidence intervals (CI) and two-sided p-values"
     if method == "profile":
         return f"{start} come from the profile {'penalized ' if fit.firth else ''}likelihood."
     by = f", on the t distribution with {df:,} degrees of freedom" if isinstance(df, int) else ""

@@ -62,32 +62,37 @@ def _listed(items: Sequence[str]) -> str:
     return ", ".join(items[:_NAMED]) + (f" and {beyond:,} more" if beyond > 0 else "")
 
 
+def class_names(fit: Fit) -> list[str]:
+    return ["no event", "event"] if fit.options.trials else list(map(str, fit.outcome.classes))
+
+
 def _outcome(fit: Fit, labels: Mapping[str, str]) -> str:
-    counts, unweighted = (
-        fit.census.class_counts,
-        ", unweighted" * bool(fit.options.sampling_weights),
-    )
+    event, counts = event_phrase(fit, labels), fit.census.class_counts
+    unweighted = ", unweighted" if fit.options.sampling_weights else ""
     if fit.multinomial:
-        sizes = [
-            f"{label} ({count(n)})" for label, n in zip(fit.outcome.classes, counts, strict=True)
-        ]
-        return f"{event_phrase(fit, labels)}; the {units(fit)} are {_listed(sizes)}{unweighted}"
+        sizes = [f"{name} ({count(n)})" for name, n in zip(class_names(fit), counts, strict=True)]
+        return f"{event}; the {units(fit)} are {_listed(sizes)}{unweighted}"
     return (
-        f"{event_phrase(fit, labels)}, in {count(counts[1])} of {count(sum(counts))} {units(fit)} "
+        f"{event}, in {count(counts[1])} of {count(sum(counts))} {units(fit)} "
         f"({percent(counts[1] / sum(counts), 1)}{unweighted})"
     )
 
 
-def _rows(fit: Fit) -> str:
+def dropped(fit: Fit) -> dict[str, int]:
+    """How many rows were dropped, by cause."""
     census = fit.census
-    if census.n_rows == census.n_given:
-        return f"all {census.n_rows:,} used"
     causes = {
         "as incomplete": census.n_given - census.n_rows - census.n_weightless,
         "for having no weight": census.n_weightless,
     }
-    dropped = " and ".join(f"{rows:,} {cause}" for cause, rows in causes.items() if rows)
-    return f"{census.n_rows:,} used of {census.n_given:,}; dropped {dropped}"
+    return {cause: rows for cause, rows in causes.items() if rows}
+
+
+def _rows(fit: Fit) -> str:
+    used = fit.census.n_rows
+    if causes := " and ".join(f"{rows:,} {cause}" for cause, rows in dropped(fit).items()):
+        return f"{used:,} used of {fit.census.n_given:,}; dropped {causes}"
+    return f"all {used:,} used"
 
 
 def _covariance(fit: Fit, labels: Mapping[str, str]) -> str:
@@ -103,12 +108,10 @@ def _penalty(fit: Fit) -> str:
     penalty = fit.penalty
     if not isinstance(penalty, Shrinkage):
         return ""
-    parts = [
-        f"lambda = {penalty.lam:.4g}" + " by cross-validation" * (fit.estimate.curve is not None),
-        f"alpha = {penalty.alpha:g}" * (0 < penalty.alpha < 1),
-        "on standardized columns" if penalty.standardize else "on unscaled columns",
-    ]
-    return ", ".join(filter(None, parts))
+    chosen = "" if fit.estimate.curve is None else " by cross-validation"
+    mix = f", alpha = {penalty.alpha:g}" if 0 < penalty.alpha < 1 else ""
+    scale = "standardized" if penalty.standardize else "unscaled"
+    return f"lambda = {penalty.lam:.4g}{chosen}{mix}, on {scale} columns"
 
 
 def _selection(fit: Fit) -> str:

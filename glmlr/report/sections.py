@@ -1,6 +1,7 @@
 """The parts of a report that concern the model as a whole."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,24 +54,26 @@ def sample(fit: Fit, style: Style) -> list[Block]:
     census, described = fit.census, overview.describe(fit, style.names)
     if not census.missing:
         return [described]
-    classes = fit.outcome.classes
-    shown = range(len(classes) * (len(classes) <= _MOST_CLASSES)) if fit.multinomial else [1]
-    titles = [str(classes[k]) if fit.multinomial else "Events" for k in shown]
+    titles = dict(enumerate(overview.class_names(fit))) if fit.multinomial else {1: "Events"}
+    if len(titles) > _MOST_CLASSES:
+        titles = {}
 
     def cells(rows: int, counts: Sequence[float] = ()) -> list[Cell]:
-        shares = [_share(counts[k], sum(counts)) for k in shown] if sum(counts) else []
+        shares = [_share(counts[k], sum(counts)) for k in titles] if sum(counts) else []
         return [tables.cell("rows", rows), *shares]
 
-    incomplete = census.n_given - census.n_rows - census.n_weightless
-    rows = [Row("Used", cells(census.n_rows, census.class_counts))]
-    rows.append(Row("Dropped as incomplete", cells(incomplete), "group"))
-    for name, lacking in sorted(census.missing.items(), key=lambda item: -item[1]):
-        counts = (census.missing_class_counts or {}).get(name, ())
-        rows.append(Row(f"lacking {style.name(name)}", cells(lacking, counts), "member"))
-    rows += [Row("Dropped for having no weight", cells(census.n_weightless))] * bool(
-        census.n_weightless
-    )
-    columns = [Column("Rows"), *(Column(f"{t} (%)", [t, f"{t}, share"]) for t in titles)]
+    outcomes = census.missing_class_counts or {}
+    used = Row("Used", cells(census.n_rows, census.class_counts), "group")
+    incomplete, *weightless = [
+        Row(f"Dropped {cause}", cells(count), "group")
+        for cause, count in overview.dropped(fit).items()
+    ]
+    lacking = [
+        Row(f"lacking {style.name(name)}", cells(count, outcomes.get(name, ())), "member")
+        for name, count in Counter(census.missing).most_common()
+    ]
+    columns = [Column("Rows"), *(Column(f"{t} (%)", [t, f"{t}, share"]) for t in titles.values())]
+    rows = [used, incomplete, *lacking, *weightless]
     note = (
         f"A row may lack several columns. Shares are of the {overview.units(fit)} whose outcome "
         "is known. One that differs from the share among those used suggests that dropping rows "
@@ -94,8 +97,8 @@ def performance(fit: Fit, style: Style, validation: Validation | None) -> list[B
         text = f"Discrimination and calibration need the rows in memory, and {cause}."
         return [Paragraph(text), overview.statistics(fit)]
     text = (
-        "Apparent performance is measured on the rows that were fitted, so it is better than "
-        "can be expected of new rows. "
+        "Apparent performance is measured on the rows that were fitted, so it tends to be "
+        "better than can be expected of new rows. "
     )
     if not fit.penalty and math.isclose(result.calibration_slope, 1):
         text += "Its calibration slope, for one, is 1 by construction. "
@@ -110,17 +113,21 @@ def performance(fit: Fit, style: Style, validation: Validation | None) -> list[B
 
 
 def _measures(result: Evaluation, validation: Validation | None) -> Table:
-    rows, interval = [], numbers.confidence(result.level)
+    rows, columns = [], [Column("Apparent", ["Apparent", *tables.limit_titles(result.level)])]
     for name, *values in result.table().itertuples(name=None):
-        estimate, low, high = map(_measure, values)
-        cells: list[Cell] = [Numbers(estimate + f" ({low} to {high})" * bool(low), values)]
+        label, (text, low, high) = LABELS[name], map(_measure, values)
+        if low:
+            label += f" ({numbers.confidence(result.level)})"
+            text += f" ({low} to {high})"
+        cells = [Numbers(text, values)]
         if validation is not None:
             value = getattr(validation, name)
             cells.append(Numbers(_measure(value), [value]))
-        rows.append(Row(LABELS[name] + f" ({interval})" * bool(low), cells))
-    columns = [Column("Apparent", ["Apparent", *tables.limit_titles(result.level)])]
-    columns += [Column("Validated")] * (validation is not None)
-    notes = [*result.notes, *(validation.notes if validation else ())]
+        rows.append(Row(label, cells))
+    notes = list(result.notes)
+    if validation is not None:
+        columns.append(Column("Validated"))
+        notes += validation.notes
     return Table("Measures of performance", "", columns, rows, " ".join(notes))
 
 
@@ -131,15 +138,17 @@ def _measure(value: float) -> str:
 def _confusion(fit: Fit, style: Style, result: Evaluation) -> list[Table]:
     if len(result.classes) > _MOST_CLASSES:
         return []
-    names = ["non-event", "event"] if fit.options.trials else list(map(str, result.classes))
+    rule = f"{event_phrase(fit, style.labels)} where its probability is at least one half"
+    note = f"The prediction is {'the likeliest class' if fit.multinomial else rule}."
+    counts, names = result.confusion.to_numpy(), overview.class_names(fit)
+    if fit.options.sampling_weights:  # whose scale is arbitrary, and may round every count to 0
+        counts = counts * sum(fit.census.class_counts) / counts.sum()
+        note += " Counts are weighted, and scaled to the size of the sample."
     frame = pd.DataFrame(
-        result.confusion.to_numpy().round().astype(int),
+        counts.round().astype(int),
         [f"Observed {name}" for name in names],
         [f"Predicted {name}" for name in names],
     )
-    rule = f"{event_phrase(fit, style.names)} where its probability is at least one half"
-    note = f"The prediction is {'the likeliest class' if fit.multinomial else rule}."
-    note += " Counts are weighted." * bool(fit.options.sampling_weights)
     return [tables.frame_table("Confusion table (apparent)", frame, note)]
 
 
@@ -166,12 +175,12 @@ def methods(
 
 def coefficients(fit: Fit, style: Style) -> list[Block]:
     frame = combinations.coefficients(fit, style.level, style.ci)
-    method = combinations.interval_method(fit, style.ci)
-    note, zero = tables.limits_note(fit, method), frame["estimate"] == 0
+    notes, zero = [], frame["estimate"] == 0
     if fit.shrunken and zero.sum() > _MOST_TERMS:
         frame = frame[~zero]
-        note += f" The {zero.sum():,} coefficients of zero are left out."
-    return [tables.coefficient_table(fit, frame, style.level, method, note), *_equation(fit, style)]
+        notes.append(f"The {zero.sum():,} coefficients of zero are left out.")
+    table = tables.coefficient_table(fit, frame, style.level, style.ci, notes)
+    return [table, *_equation(fit, style)]
 
 
 def _equation(fit: Fit, style: Style) -> list[Block]:
@@ -184,17 +193,24 @@ def _equation(fit: Fit, style: Style) -> list[Block]:
         return [Paragraph(f"{rule} Here η sums each coefficient above times its column.")]
     lines = []
     for label, vector in zip(fit.vector_classes, theta, strict=True):
-        terms = [
-            f"{'−' if value < 0 else '+'} {abs(value):.7g}"
-            + f" × {fit.design.columns[place]}" * (place >= fit.design.formula.intercept)
-            for place, value in enumerate(vector.tolist())
-            if value
-        ]
-        first, *rest = terms + [f"+ {fit.options.offset}"] * bool(fit.options.offset) or ["0"]
-        first = first.removeprefix("+ ").replace("− ", "−", first.startswith("−"))
-        lines.append(f"η{f'({label})' * fit.multinomial} = {first}")
-        lines += [f"    {term}" for term in rest]
+        first, *rest = _summands(fit, vector.tolist()) or ["+ 0"]
+        first = first.removeprefix("+ ") if first.startswith("+") else first.replace(" ", "", 1)
+        lines.append(f"η({label}) = {first}" if fit.multinomial else f"η = {first}")
+        lines += [f"    {summand}" for summand in rest]
     return [Paragraph(rule), Code(lines)]
+
+
+def _summands(fit: Fit, vector: list[float]) -> list[str]:
+    """Such as "− 0.0125 × lwt", for each coefficient that is not zero, and then the offset."""
+    times = [f" × {column}" for column in fit.design.columns]
+    if fit.design.formula.intercept:
+        times[0] = ""
+    summands = [
+        f"{'−' if value < 0 else '+'} {abs(value):.7g}{column}"
+        for value, column in zip(vector, times, strict=True)
+        if value
+    ]
+    return [*summands, f"+ {fit.options.offset}"] if fit.options.offset else summands
 
 
 def _rule(fit: Fit, style: Style) -> str:
@@ -203,8 +219,8 @@ def _rule(fit: Fit, style: Style) -> str:
         reference = fit.outcome.classes[fit.outcome.reference]
         fixed = "" if fit.shrunken else f", and η({reference}) = 0"
         return f"The probability of each class is its exp(η) over the sum for all classes{fixed}."
-    shift = fit.estimate.intercept_shift
-    return (
-        f"The log-odds of {event_phrase(fit, style.names)} are η, and the probability is "
-        "1 / (1 + exp(−η))."
-    ) + bool(shift) * f" For absolute risks, first add {shift:.7g} to η (the refitted intercept)."
+    event = event_phrase(fit, style.labels)
+    rule = f"The log-odds of {event} are η, and the probability is 1 / (1 + exp(−η))."
+    if shift := fit.estimate.intercept_shift:
+        rule += f" For absolute risks, first add {shift:.7g} to η (the refitted intercept)."
+    return rule

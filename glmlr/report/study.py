@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from glmlr.core.parts import single_threaded_blas
+from glmlr.crosscheck import Crosscheck
 from glmlr.data.output import check_destination
 from glmlr.errors import InputError
+from glmlr.evaluation.validation import Validation
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
 from glmlr.report import effects, sections
@@ -16,10 +17,6 @@ from glmlr.report.document import Block, Document, Heading, Notice
 from glmlr.report.figures import Sketch, draw
 from glmlr.report.methods import model_name
 from glmlr.report.style import Style, checked
-
-if TYPE_CHECKING:
-    from glmlr.crosscheck import Crosscheck
-    from glmlr.evaluation.validation import Validation
 
 __all__ = ["Style", "check_report_path", "write_report"]
 
@@ -42,8 +39,8 @@ def write_report(
     fit: Fit,
     path: str | os.PathLike[str],
     style: Style,
-    validation: "Validation | None" = None,
-    crosscheck: "Crosscheck | bool" = True,
+    validation: Validation | None = None,
+    crosscheck: Crosscheck | bool = True,
 ) -> Path:
     path = check_report_path(path)
     writer = _WRITERS[path.suffix.lower()]
@@ -56,8 +53,8 @@ def write_report(
 def compose(
     fit: Fit,
     style: Style,
-    validation: "Validation | None" = None,
-    crosscheck: "Crosscheck | bool" = True,
+    validation: Validation | None = None,
+    crosscheck: Crosscheck | bool = True,
     figures: bool = True,
 ) -> Document:
     style = checked(style, fit)
@@ -77,7 +74,8 @@ def compose(
     }
     blocks: list[Block] = []
     for heading, part in parts.items():
-        blocks += [Heading(heading)] * bool(part)
+        if part:
+            blocks.append(Heading(heading))
         for block in part:
             if not isinstance(block, Sketch):
                 blocks.append(block)

@@ -45,10 +45,12 @@ def checked(style: Style, fit: Fit) -> Style:
             raise InputError(
                 f"{uses} variables would be called {label!r}. Give each its own label."
             )
-    interval_method(fit, style.ci), critical_value(fit, style.level)
+    interval_method(fit, style.ci)  # these two refuse a bad ci or level
+    critical_value(fit, style.level)
     if fit.firth and style.ci is None and (fit.problem is None or not fit.estimate.converged):
         try:
-            coefficients(fit, style.level), odds_ratios(fit, style.per, style.at, level=style.level)
+            coefficients(fit, style.level)
+            odds_ratios(fit, style.per, style.at, level=style.level)
         except InputError:
             return replace(style, ci="wald")
     return style

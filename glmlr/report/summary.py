@@ -1,7 +1,6 @@
 """What `print(model)` and a notebook show."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +63,8 @@ def frame_as_text(title: str, frame: pd.DataFrame) -> str:
     ---------------------------
     smoke       9.27   1  0.002
     """
-    title += f" ({frame.attrs['test']})" if "test" in frame.attrs else ""
+    if "test" in frame.attrs:
+        title += f" ({frame.attrs['test']})"
     return text.render(Document("", [tables.frame_table(title, frame)]))
 
 
@@ -78,8 +78,8 @@ def _summary(fit: Fit, style: Style, crude: bool = False) -> Document:
 
 def _coefficients(fit: Fit, level: float, ci: str | None) -> Table:
     """Only the rows shown are worked out."""
-    theta, method = fit.estimate.theta.ravel(), interval_method(fit, ci)
-    notes, places = [tables.limits_note(fit, method)], np.arange(len(theta))
+    theta, notes = fit.estimate.theta.ravel(), []
+    places = np.arange(len(theta))
     if len(theta) > _MOST_ROWS and fit.shrunken and not theta.all():
         places = np.flatnonzero(theta)
         notes.append(f"The {len(theta) - len(places):,} coefficients of zero are left out.")
@@ -90,7 +90,7 @@ def _coefficients(fit: Fit, level: float, ci: str | None) -> Table:
     frame = pd.DataFrame(
         combinations(fit, picks, level, ci), coefficient_index(fit)[places], COLUMNS
     )
-    return tables.coefficient_table(fit, frame, level, method, " ".join(notes))
+    return tables.coefficient_table(fit, frame, level, ci, notes)
 
 
 def _cut(rows: int, method: str) -> str:
@@ -112,6 +112,5 @@ def _ratios(fit: Fit, style: Style, crude: bool) -> list[Block]:
         return [Paragraph(f"There are no odds ratios here: {error}")]
     if frame.empty:
         return []
-    *found, last = tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], style.level, {})
     note = _cut(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
-    return [*found, replace(last, note=note)]
+    return [*tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], style, {}, note)]

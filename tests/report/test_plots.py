@@ -159,6 +159,11 @@ def test_effect_draws_predictions_for_each_level_of_an_interacting_factor(ax):
     assert ax.get_title("left") == "At lwt = 150, race = 1."
 
 
+def test_an_axis_of_probability_shows_zero():
+    assert model("plain").plot.effect("age", at={"smoke": 1}).get_ylim()[0] <= 0
+    assert model("lasso").plot.effect("ftv").get_xlim()[0] <= 0
+
+
 def test_effect_of_classes_adds_up_to_one(ax):
     model("classes").plot.effect(BILL[0], ax=ax)
     assert sum(line.get_ydata() for line in ax.lines) == approx(1)

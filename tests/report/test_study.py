@@ -9,8 +9,10 @@ import openpyxl
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from matplotlib.figure import Figure as Canvas
 
 import glmlr
+from glmlr.report import figures
 from glmlr.report.document import Code, Figure, Heading, Table
 from glmlr.report.study import Style, compose
 from glmlr.report.writers import text
@@ -71,6 +73,35 @@ def test_terms_that_share_a_variable_are_tested_in_their_own_table():
     document = content(fitted("low ~ age * smoke"))
     assert list(table(document, "Tests")) == ["age", "smoke", "age:smoke"]
     assert "p for term" not in words(document) and "1, at age = 23" in table(document, "Odds")
+
+
+def test_crude_ratios_need_a_term_to_themselves():
+    none, some = (words(content(fitted(f"low ~ poly(age, lwt){more}"))) for more in ("", "+ smoke"))
+    assert "Crude OR" not in none and "no variable has a term to itself" in none
+    assert "Crude OR" in some and "no term to itself has no crude ratio" in some
+
+
+def test_the_confusion_table_does_not_depend_on_the_scale_of_sampling_weights():
+    plain = table(content(fitted()), "Confusion")
+    weighted = fitted(data=BIRTHS.assign(share=1 / 189), sampling_weights="share")
+    assert table(content(weighted), "Confusion") == plain
+
+
+def test_the_methods_name_the_event_and_the_variables():
+    said = words(content(fitted(), labels={"low": "Light", "age": "Age"}))
+    assert "The odds of Light = 1 were modelled on Age, smoke and race." in said
+
+
+def test_the_parts_of_a_long_forest_share_an_axis_and_keep_variables_whole():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.choice(list("abcd"), (900, 9))).add_prefix("g")
+    model = fitted("y ~ .", data.assign(y=rng.random(900) < 0.2 + 0.5 * (data["g0"] == "b")))
+    first, second = (Canvas().subplots() for _ in range(2))
+    sketches = figures.forest(model._fit, Style(), model.odds_ratios())
+    for sketch, ax in zip(sketches, (first, second), strict=True):
+        sketch.plot(ax=ax)
+    assert first.get_xlim() == second.get_xlim()
+    assert sorted(len(ax.get_yticklabels()) for ax in (first, second)) == [4 * 5, 5 * 5]
 
 
 def test_dropped_rows_show_their_own_event_rate():

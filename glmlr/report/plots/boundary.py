@@ -15,6 +15,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.inference.prediction import Request, predict
 from glmlr.inference.scorer import Scorer
 from glmlr.inference.variables import Variable, find_variable, grid, summaries
+from glmlr.report.overview import class_names
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import Names
 from glmlr.report.plots.effects import held_fixed
@@ -50,7 +51,8 @@ def draw_boundary(
         marks = dict(enumerate(_draw_points(ax, fit, names)))
     else:
         marks = {place: _mark_region(ax, axes, leads[place] > 0, place) for place in won}
-    entries = [(mark, _class_name(fit, place)) for place, mark in marks.items()]
+    classes = class_names(fit)
+    entries = [(mark, classes[place]) for place, mark in marks.items()]
     edge = Line2D([], [], color="black", linewidth=_EDGE_WIDTH)
     edges = [(edge, "Boundary" if fit.multinomial else f"p = {threshold:g}")] * (len(won) > 1)
     shown = [*entries[: int(canvas.room(ax) / 1.4) - 3], *edges]
@@ -61,7 +63,7 @@ def draw_boundary(
     canvas.caption(
         ax,
         held_fixed(fit, names, at, labels),
-        f"The prediction is {_class_name(fit, won[0])} everywhere." if len(won) == 1 else "",
+        f"The prediction is {classes[won[0]]} everywhere." if len(won) == 1 else "",
         f"A sample of {_MOST_POINTS:,} rows." * (points and fit.census.n_rows > _MOST_POINTS),
     )
 
@@ -98,11 +100,6 @@ def _leads(
         return np.concatenate([-lead, lead])
     second, first = np.sort(shares, axis=0)[-2:]
     return shares - np.where(shares == first, second, first)
-
-
-def _class_name(fit: Fit, place: int) -> object:
-    counted = fit.options.trials is not None
-    return ("no event", "event")[place] if counted else fit.outcome.classes[place]
 
 
 def _mark_region(ax: Axes, axes: list[Array], region: Mask, place: int) -> Line2D:

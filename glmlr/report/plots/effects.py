@@ -14,7 +14,6 @@ from glmlr.errors import GlmlrWarning, InputError
 from glmlr.fitting.fit import Fit
 from glmlr.formula.layout import Layout
 from glmlr.inference.combinations import combine
-from glmlr.inference.contrasts import statement
 from glmlr.inference.odds import against_reference
 from glmlr.inference.prediction import Request, predict
 from glmlr.inference.roles import roles
@@ -29,6 +28,7 @@ from glmlr.inference.variables import (
 )
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import LITERAL, MOST_SERIES, Names, wrapped
+from glmlr.report.speaker import Speaker
 
 # Points across the range, and as many across its middle half, which outliers could squeeze.
 _POINTS = 100
@@ -58,12 +58,16 @@ def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
     table = grid(fit, {**strata, variable.name: values}, effect.at)
     series = _predict(fit, table, effect, [*strata, variable.name], len(values))
     limits = canvas.limits(fit, effect.level)
+    sideways = bool(variable.levels) and len(values) > _SIDE_BY_SIDE
     scale = "Probability" if effect.kind == "probability" else "Log-odds"
     titles = [canvas.name(variable.name, labels), f"{scale} of {canvas.event(fit, labels)}{limits}"]
     if variable.levels:
         handles = _draw_levels(ax, series, variable, values, titles)
     else:
         handles = _draw_curves(ax, series, values, titles)
+    if effect.kind == "probability":  # an axis that hugs the curve makes any effect look large
+        ax.update_datalim([(0, 0)], updatex=sideways, updatey=not sideways)
+        ax.autoscale_view()
     if partner is not None:
         entries = list(zip(handles, map(partner.show, strata[partner.name]), strict=True))
         canvas.legend(ax, entries, canvas.name(partner.name, labels), len(partner.levels))
@@ -75,22 +79,18 @@ def draw_effect(ax: Axes, fit: Fit, effect: Effect, labels: Names) -> None:
     lacking = np.isnan(series if limits else series[:, :1]).any()
     gaps = "Separation or aliasing leaves some estimates or limits out." if lacking else ""
     held = held_fixed(fit, [variable.name, *strata], effect.at, labels)
-    canvas.caption(ax, held, gaps, indented=len(variable.levels) > _SIDE_BY_SIDE)
+    canvas.caption(ax, held, gaps, indented=sideways)
 
 
 def held_fixed(fit: Fit, moved: Sequence[str], at: Mapping[str, Any] | None, labels: Names) -> str:
     """Where the other variables and the offset sit, as a sentence."""
-    variables, base = summaries(fit), baseline_values(fit, at)
+    base = baseline_values(fit, at)
     others = [name for name in base if name not in moved]
     named = others if len(others) <= _NAMED else [name for name in others if name in (at or {})]
-    settings = [
-        statement(
-            canvas.name(name, labels),
-            variables[name].show(base[name]) if name in variables else f"{base[name]:.4g}",
-        )
-        for name in named
-    ]
-    settings += ["the other variables' typical values"] * (len(named) < len(others))
+    speaker = Speaker(fit, summaries(fit), base, labels or {})
+    settings = [speaker.setting(name, base[name]) for name in named]
+    if len(named) < len(others):
+        settings.append("the other variables' typical values")
     return f"At {', '.join(settings)}." if settings else ""
 
 

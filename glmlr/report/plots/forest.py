@@ -1,9 +1,8 @@
 """The table of odds ratios, drawn on a log axis."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby
+import textwrap
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
 from glmlr.report.speaker import event_phrase
-from glmlr.report.tables import ratio_text
+from glmlr.report.tables import by_event, by_variable, ratio_text, ratio_values, selected
 
 # Three pages of rows. Nobody reads a longer picture, and the table has them all.
 _MOST_ROWS = 120
@@ -29,6 +28,7 @@ _GAP, _FRAME_INCHES = 0.4, 0.9
 _FARTHEST, _BEYOND_ESTIMATES = 1e4, 30.0
 _ADJUSTED: dict[str, Any] = {"color": canvas.colour(0), "marker": "s"}
 _CRUDE: dict[str, Any] = {"color": canvas.colour(1), "marker": "o", "markerfacecolor": "white"}
+_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class _Row:
     label: str
     weight: str = "normal"
     ratios: tuple[tuple[float, float, float], ...] = ()  # with their limits: adjusted, then crude
-    remark: str = ""  # shown in place of the ratios
+    reference: bool = False
 
     @property
     def lines(self) -> float:
@@ -50,46 +50,40 @@ def forest_height(fit: Fit, table: pd.DataFrame, labels: Names = None) -> float:
 
 
 def draw_forest(
-    ax: Axes, fit: Fit, table: pd.DataFrame, level: float = 0.95, labels: Names = None
+    ax: Axes,
+    fit: Fit,
+    table: pd.DataFrame,
+    level: float = 0.95,
+    labels: Names = None,
+    whole: pd.DataFrame | None = None,
 ) -> None:
-    """Draw a table from `odds_ratios`."""
+    """Draw a table from `odds_ratios`. The parts of one `whole` table all get the same axis."""
     rows = _rows(fit, table, labels)
+    ends = _axis_ends(rows if whole is None else _rows(fit, whole, labels))
     heights = np.array([row.lines for row in rows])
-    middles, limits = heights.cumsum() - heights / 2, _limits(rows)
-    ax.set(xscale="log", xlim=limits, ylim=(heights.sum(), 0))
+    middles = heights.cumsum() - heights / 2
+    ax.set(xscale="log", xlim=ends, ylim=(heights.sum(), 0))
     ax.axvline(1, **GUIDE)
-    styles = [_ADJUSTED, _CRUDE][: 1 + ("crude_estimate" in table)]
+    placed = list(zip(middles, rows, strict=True))
+    styles = [_ADJUSTED, _CRUDE] if "crude_estimate" in table else [_ADJUSTED]
     for place, style in enumerate(styles):
         shift = place - (len(styles) - 1) / 2
-        drawn = [
-            (y + shift, *r.ratios[place]) for y, r in zip(middles, rows, strict=True) if r.ratios
-        ]
-        _draw_ratios(ax, np.array(drawn).reshape(-1, 4), style, limits)
+        drawn = [(y + shift, *row.ratios[place]) for y, row in placed if row.ratios]
+        _draw_ratios(ax, np.array(drawn).reshape(-1, 4), style, ends)
         for y, *ratios in drawn:
             _write(ax, y, ratio_text(fit, *ratios), GREY if place else "black")
-    for y, row in zip(middles, rows, strict=True):
-        if row.remark:
-            _write(ax, y, row.remark, GREY)
-    references = [y for y, row in zip(middles, rows, strict=True) if row.remark == "reference"]
+    references = [y for y, row in placed if row.reference]
     ax.plot(np.ones(len(references)), references, "D", color=GREY, markersize=3.5)
+    for y in references:
+        _write(ax, y, "reference", GREY)
     _label_rows(ax, middles, rows)
-    canvas.plain_log_ticks(ax.xaxis, *limits)
+    canvas.plain_log_ticks(ax.xaxis, *ends)
     ax.tick_params(axis="x", labelsize=_FONT_POINTS)
     ax.set_xlabel(_axis_title(fit, level, labels), fontsize=_FONT_POINTS, **LITERAL)
     if len(styles) > 1:
         handles = [Line2D([], [], markersize=5, linewidth=1.2, **style) for style in styles]
-        place_above: dict[str, Any] = {
-            "loc": "lower center",
-            "bbox_to_anchor": (0.5, 1),
-            "borderaxespad": 0,
-        }
         ax.legend(
-            handles,
-            ["Adjusted", "Crude"],
-            ncols=2,
-            frameon=False,
-            fontsize=_FONT_POINTS,
-            **place_above,
+            handles, ["Adjusted", "Crude"], ncols=2, frameon=False, fontsize=_FONT_POINTS, **_ABOVE
         )
 
 
@@ -99,46 +93,39 @@ def _axis_title(fit: Fit, level: float, labels: Names) -> str:
 
 
 def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
-    shown = table
-    if len(table) > _MOST_ROWS and fit.shrunken:
-        selected = (table["estimate"] != 1).groupby(level="variable").transform("any")
-        shown = table[selected]
-    records, rows = shown[:_MOST_ROWS].reset_index().to_dict("records"), []
-    for label, own in groupby(records, lambda record: record.get("class")):
+    shown = (selected(table) if len(table) > _MOST_ROWS and fit.shrunken else table)[:_MOST_ROWS]
+    rows = []
+    for event, own in by_event(fit, shown, labels):
         if fit.multinomial:
-            phrase = event_phrase(fit, labels, fit.outcome.classes.index(label))
-            rows.append(_Row(wrapped(phrase, _LABEL_WIDTH - 2, _MOST_LINES), "bold"))
-        for variable, members in groupby(own, lambda record: record["variable"]):
-            rows += _variable_rows(variable, list(members))
-    if hidden := len(table) - len(records):
+            rows.append(_Row(wrapped(event, _LABEL_WIDTH - 2, _MOST_LINES), "bold"))
+        for variable, members in by_variable(own):
+            rows += _variable_rows(variable, members)
+    if hidden := len(table) - len(shown):
         rows.append(_Row(f"({hidden:,} more rows not shown)"))
     return rows or [_Row("(no variables)")]
 
 
-def _variable_rows(variable: str, records: list[dict[str, Any]]) -> Iterator[_Row]:
+def _variable_rows(variable: str, members: list[tuple[str, dict[Any, Any]]]) -> list[_Row]:
     """A heading over indented rows, or one row if there is one comparison."""
-    if len(records) > 1:
-        yield _Row(wrapped(variable, _LABEL_WIDTH, _MOST_LINES))
-    for record in records:
-        text = record["comparison"] + (f", at {record['at']}" if record["at"] else "")
-        if len(records) > 1:
-            row = _Row(
-                "    " + wrapped(text, _LABEL_WIDTH - 2, _MOST_LINES).replace("\n", "\n    ")
-            )
-        else:
-            row = _Row(wrapped(f"{variable}, {text}", _LABEL_WIDTH, _MOST_LINES))
-        prefixes = [prefix for prefix in ("", "crude_") if prefix + "estimate" in record]
-        ratios = tuple(
-            (record[p + "estimate"], record[p + "conf_low"], record[p + "conf_high"])
-            for p in prefixes
-        )
-        yield (
-            replace(row, remark="reference") if record["reference"] else replace(row, ratios=ratios)
-        )
+    if len(members) == 1:
+        [(comparison, record)] = members
+        return [_row(wrapped(f"{variable}, {comparison}", _LABEL_WIDTH, _MOST_LINES), record)]
+    indented = [
+        _row(textwrap.indent(wrapped(comparison, _LABEL_WIDTH - 2, _MOST_LINES), "    "), record)
+        for comparison, record in members
+    ]
+    return [_Row(wrapped(variable, _LABEL_WIDTH, _MOST_LINES)), *indented]
 
 
-def _limits(rows: list[_Row]) -> tuple[float, float]:
-    """The ends of the axis, which always shows 1."""
+def _row(label: str, record: dict[Any, Any]) -> _Row:
+    if record["reference"]:
+        return _Row(label, reference=True)
+    prefixes = ["", "crude_"] if "crude_estimate" in record else [""]
+    return _Row(label, ratios=tuple(ratio_values(record, prefix) for prefix in prefixes))
+
+
+def _axis_ends(rows: list[_Row]) -> tuple[float, float]:
+    """The axis always shows 1."""
     ratios = np.array([(1.0, 1.0, 1.0), *(each for row in rows for each in row.ratios)])
     with np.errstate(divide="ignore"):
         logs = np.log(ratios)
@@ -160,12 +147,8 @@ def _draw_ratios(ax: Axes, drawn: Array, style: dict[str, Any], ends: tuple[floa
     beyond = np.fmin(estimate, low) <= ends[0], np.fmax(estimate, high) >= ends[1]
     for end, arrow, cut in zip(ends, "<>", beyond, strict=True):
         if cut.any():
-            arrows: dict[str, Any] = style | {
-                "marker": arrow,
-                "linestyle": "none",
-                "clip_on": False,
-            }
-            ax.plot(np.full(cut.sum(), end), y[cut], markersize=5, **arrows)
+            arrows: dict[str, Any] = style | {"marker": arrow, "linestyle": "none"}
+            ax.plot(np.full(cut.sum(), end), y[cut], markersize=5, clip_on=False, **arrows)
 
 
 def _write(ax: Axes, y: float, text: str, colour: str) -> None:

@@ -23,7 +23,9 @@ from glmlr.report.document import (
 # Excel's rules for the name of a sheet.
 _NAME_LENGTH, _NOT_IN_NAMES = 31, re.compile(r"[\[\]:*?/\\']")
 # In characters.
-_TEXT_WIDTH, _MOST_LABEL_WIDTH, _NUMBER_WIDTH = 110, 60, 14
+_TEXT_WIDTH, _MOST_LABEL_WIDTH, _NUMBER_WIDTH = 90, 60, 14
+# In points: a line of text, and Excel's tallest row.
+_LINE_HEIGHT, _MOST_HEIGHT = 15, 409
 _FORMATS: dict[str, dict[str, Any]] = {
     "title": {"bold": True},
     "header": {"bold": True, "bottom": 1, "text_wrap": True},
@@ -47,6 +49,9 @@ def write(document: Document, path: Path) -> None:
         for number, table in enumerate(tables, 1):
             name = _NOT_IN_NAMES.sub(" ", f"{number} {printable(table.title)}")
             _add_table(book.add_worksheet(name[:_NAME_LENGTH].strip()), table, formats)
+        for sheet in book.worksheets():
+            sheet.set_landscape()
+            sheet.fit_to_pages(1, 0)  # one page wide, and as long as it takes
     with replacing(path) as scratch:
         scratch.write_bytes(content.getvalue())
 
@@ -71,12 +76,19 @@ def _add_about(sheet: Any, document: Document, formats: dict[str, Any]) -> None:
     sheet.set_column(0, 0, _TEXT_WIDTH)
     for row, (text, style) in enumerate(lines):
         _put_text(sheet, row, 0, text, formats[style])
+        sheet.set_row(row, _height(text, _TEXT_WIDTH))
+
+
+def _height(text: str, width: int) -> int:
+    """Not every program makes room for wrapped text by itself."""
+    return min(_LINE_HEIGHT * math.ceil(len(text) / width), _MOST_HEIGHT)
 
 
 def _add_table(sheet: Any, table: Table, formats: dict[str, Any]) -> None:
     titles = [title for column in table.columns for title in column.parts or [column.title]]
     longest = max(len(label) for label in [table.stub, *(row.label for row in table.rows)])
-    sheet.set_column(0, 0, min(longest + 4, _MOST_LABEL_WIDTH))
+    label_width = min(longest + 4, _MOST_LABEL_WIDTH)
+    sheet.set_column(0, 0, label_width)
     sheet.set_column(1, len(titles), _NUMBER_WIDTH)
     sheet.freeze_panes(2, 1)
     _put_text(sheet, 0, 0, table.title, formats["title"])
@@ -89,7 +101,10 @@ def _add_table(sheet: Any, table: Table, formats: dict[str, Any]) -> None:
             _put_cell(sheet, number, place, cell, formats)
             place += len(column.parts) or 1
     if table.note:
-        _put_text(sheet, len(table.rows) + 3, 0, table.note)
+        foot = len(table.rows) + 3
+        sheet.merge_range(foot, 0, foot, len(titles), "")
+        _put_text(sheet, foot, 0, table.note, formats["plain"])
+        sheet.set_row(foot, _height(table.note, label_width + _NUMBER_WIDTH * len(titles)))
 
 
 def _put_cell(sheet: Any, row: int, first: int, cell: Cell, formats: dict[str, Any]) -> None:

@@ -30,7 +30,7 @@ from glmlr.report.document import (
 # In inches. Text of this size fits both A4 and US Letter.
 _MARGIN, _WIDTH, _PICTURE_HEIGHT = 1.0, 6.5, 8.0
 # What a table's 9-point character and a cell's two margins take, and the least left for labels.
-_CHARACTER, _PADDING, _LEAST_LABEL = 0.072, 0.16, 1.3
+_CHARACTER, _PADDING, _LEAST_LABEL = 0.062, 0.17, 1.3
 # Word's limit on a document property.
 _PROPERTY_LENGTH = 255
 # Paragraph styles: size in points, space above and below, and further settings.
@@ -96,9 +96,8 @@ def _add(file: Any, block: Block) -> None:
             run.add_picture(BytesIO(png), Inches(width * scale))
             file.add_paragraph(printable(caption), "Caption")
         case Table():
-            file.add_paragraph(
-                printable(block.title), "Caption"
-            ).paragraph_format.keep_with_next = True
+            title = file.add_paragraph(printable(block.title), "Caption")
+            title.paragraph_format.keep_with_next = True
             _add_table(file, block)
             file.add_paragraph(printable(block.note), "Table Note")
 
@@ -114,6 +113,7 @@ def _add_table(file: Any, table: Table) -> None:
     styles = {name: file.styles[f"Table {name}"].style_id for name in ("Label", "Member", "Number")}
     for number, (role, texts) in enumerate(zip(roles, grid, strict=True)):
         row, heads = added.add_row(), role in ("header", "group")
+        leads = role == "header" or (heads and "member" in roles[number + 1 : number + 2])
         # python-docx has no call for a repeated header, an unsplit row or a border.
         row._tr.get_or_add_trPr().append(_xml("cantSplit"))
         if role == "header":
@@ -125,7 +125,7 @@ def _add_table(file: Any, table: Table) -> None:
             kind = "Number" if place else "Member" if role == "member" else "Label"
             paragraph._p.style = styles[kind]
             paragraph.add_run(text).bold = role == "header" or (heads and not place) or None
-            if heads:
+            if leads:
                 paragraph.paragraph_format.keep_with_next = True
             if rules:
                 cell._tc.get_or_add_tcPr().append(_xml("tcBorders", rules))
@@ -136,15 +136,16 @@ def _xml(tag: str, content: str = "") -> Any:
 
 
 def _widths(grid: list[list[str]]) -> list[float]:
-    """Each column gets room for its longest word, and a share of what is left by its need."""
-    labels, *columns = zip(*grid, strict=True)
+    """Numbers get what keeps them on one line, then labels, and any rest is shared out."""
 
     def inches(texts: Iterable[str]) -> float:
         return _PADDING + _CHARACTER * max(map(len, texts), default=0)
 
-    least = np.array([_LEAST_LABEL, *(inches(" ".join(column).split()) for column in columns)])
-    wanted = np.array([min(inches(labels), _WIDTH / 2), *map(inches, columns)])
-    need = np.maximum(wanted - least, _PADDING / 10)
-    share = np.clip((_WIDTH - least.sum()) / need.sum(), 0, 1)
-    widths = least + share * need
+    labels, *columns = zip(*grid, strict=True)
+    # A title may wrap, and its letters are bold, so its longest word needs a character more.
+    numbers = [
+        inches([*cells, *(f"{word} " for word in title.split())]) for title, *cells in columns
+    ]
+    label = np.clip(_WIDTH - sum(numbers), _LEAST_LABEL, max(inches(labels), _LEAST_LABEL))
+    widths = np.array([label, *numbers])
     return (widths * _WIDTH / widths.sum()).tolist()
