@@ -87,7 +87,7 @@ def _stopping_at(rule: StepRule, known: Array, information: Array, value: float)
 
     def is_home(point: Point) -> bool:
         gap = point.beta - known
-        return point.value >= value and gap @ information @ gap < _HOME**2
+        return point.value >= value and float(gap @ information @ gap) < _HOME**2
 
     def prepare(hessian: Array) -> Callable[[Point], Step]:
         step = rule(hessian)

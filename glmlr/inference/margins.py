@@ -62,7 +62,7 @@ def _has_limit(fit: Fit, role: Role) -> bool:
 
     They need not: a level with only events may be given to rows of a level with none.
     """
-    separation, infinite = fit.estimate.separation, fit.infinite.any(axis=0)
+    separation, infinite = fit.estimate.separation, np.any(fit.infinite, axis=0)
     assert separation is not None
     pieces = [p for p in fit.design.pieces if p.factors and infinite[p.start :][: p.width].any()]
     alone = not role.partners and all(piece.start in role.columns for piece in pieces)

@@ -74,15 +74,19 @@ def odds_ratios(
         "variable": [labels.get(move.variable, move.variable) for move in moves] * len(compared),
         "comparison": [move.comparison for move in moves] * len(compared),
     }
-    return pd.DataFrame(columns, ordered_index(keys, fit.multinomial))
+    if not fit.multinomial:
+        del keys["class"]
+    return pd.DataFrame(columns, ordered_index(keys))
 
 
-def ordered_index(keys: Mapping[str, Sequence[Any]], with_first: bool = True) -> pd.MultiIndex:
+def ordered_index(keys: Mapping[str, Sequence[Any]]) -> pd.MultiIndex:
     """An index whose levels keep their order of appearance, so that pandas slices it freely."""
-    names = list(keys)[not with_first :]
-    places = [{key: place for place, key in enumerate(dict.fromkeys(keys[n]))} for n in names]
-    codes = [[place[key] for key in keys[n]] for n, place in zip(names, places, strict=True)]
-    return pd.MultiIndex(list(map(list, places)), codes, names=names, verify_integrity=False)
+    levels, codes = [], []
+    for labels in keys.values():
+        places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+        levels.append(list(places))
+        codes.append([places[label] for label in labels])
+    return pd.MultiIndex(levels, codes, names=list(keys), verify_integrity=False)
 
 
 def compared_classes(fit: Fit) -> list[int]:
@@ -111,7 +115,8 @@ def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str |
 
     A contrast that moves no column, such as a reference's, is exactly 0 and has no limits.
     """
-    interval_method(fit, ci), critical_value(fit, level)
+    interval_method(fit, ci)  # both refuse a bad argument, even if no contrast needs it
+    critical_value(fit, level)
     found = np.full((len(fit.outcome.classes) - 1, len(moves), len(RATIO_COLUMNS)), np.nan)
     found[..., 0] = 0.0
     weights, role = np.zeros((len(moves), len(fit.design.columns))), roles(fit.design)
