@@ -3,14 +3,17 @@
 Rows run along the last axis of every array here, so that each column is contiguous.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, combinations_with_replacement, product
 
 import numpy as np
 
 from glmlr.core.arrays import Array, Codes, Mask, Matrix
+
+# Two numbers of this many bits leave room in a float's 53 to add 512 of their products.
+_LEADING_BITS = 22
 
 
 @dataclass(frozen=True)
@@ -204,8 +207,36 @@ class Block:
         return Block(self.dense[needed[start:]], tuple(coded)), kept
 
     def extended(self, vectors: Array) -> "Block":
-        """This block with X·θ as a further column, for each row θ of `vectors`."""
-        return Block(np.vstack([self.dense, self.times(vectors)]), self.coded)
+        """This block with X·θ as a further column, for each row θ of `vectors`.
+
+        Nearly all of such a sum cancels, and its rounding could separate rows that are tied. So
+        the leading bits of X and θ, whose products add up exactly, are multiplied on their own.
+        """
+        runs = (np.full(run.size, _bound(run.scaled(np.ones(1)))) for run in self._runs())
+        sizes = np.concatenate([*runs, _bound(self.dense)[:, 0]])
+        heads = _leading(vectors * sizes) / sizes
+        high, low = self.map(_leading), self.map(lambda entries: entries - _leading(entries))
+        columns = high.times(heads) + (high.times(vectors - heads) + low.times(vectors))
+        return Block(np.vstack([self.dense, columns]), self.coded)
+
+    def map(self, function: Callable[[Array], Array]) -> "Block":
+        """With a function that leaves zeros as they are applied to each column."""
+        ones = np.ones(len(self))
+        coded = (
+            replace(group, values=tuple(function(ones if v is None else v) for v in group.values))
+            for group in self.coded
+        )
+        return Block(function(self.dense), tuple(coded))
+
+
+def _bound(array: Array) -> Array:
+    """The least power of two above every entry, along the last axis."""
+    return np.ldexp(1.0, np.frexp(np.abs(array).max(axis=-1, keepdims=True, initial=0))[1])
+
+
+def _leading(array: Array) -> Array:
+    unit = _bound(array) / 2**_LEADING_BITS
+    return np.rint(array / unit) * unit
 
 
 def stack(blocks: Sequence[Block]) -> Block:

@@ -8,7 +8,8 @@ from scipy.linalg import lapack
 from glmlr.core.arrays import Array, Mask
 
 # A Hessian that has lost its curvature to underflow is given this much, so that a step exists.
-_LEAST_CURVATURE = 1e-20
+# It is the true curvature of a column scaled by an outlier of 1e30.
+_LEAST_CURVATURE = 1e-60
 _DAMPINGS = (1e-12, 1e-8, 1e-4, 1.0, 1e4)
 
 
@@ -70,5 +71,7 @@ def dependencies(gram: Array, kept: Mask) -> Array:
 
 def _eliminate(gram: Array, given: np.ndarray, others: np.ndarray) -> tuple[Array, Array]:
     """L for the given columns, and L⁻¹ times their products with the others."""
-    lower, cross = cholesky(gram[np.ix_(given, given)]).lower, gram[np.ix_(given, others)]
+    norms, cross = np.sqrt(gram.diagonal()[given, None]), gram[np.ix_(given, others)]
+    # At unit length, a column in tiny units is not taken for one without curvature.
+    lower = norms * cholesky(gram[np.ix_(given, given)] / norms / norms.T).lower
     return lower, lapack.dtrtrs(lower, cross, lower=True)[0] if cross.size else cross

@@ -19,6 +19,8 @@ from glmlr.core.rows import Rows
 
 # Along a unit direction, in columns of unit mean square, a smaller margin is a tie.
 TIE = NEGLIGIBLE
+# A margin this wide survives the return to the design's columns, even beside a timestamp.
+_CLEAR = 1e-4
 # An ascent this slight along a unit target is none.
 _NO_ASCENT = 1e-8
 # The violation of a unit constraint that rounding explains.
@@ -82,12 +84,12 @@ class Cone:
         self.constraints = np.vstack([self.constraints, found])
         return len(found) > 0
 
-    def ties(self, direction: Array) -> tuple[int, Array]:
+    def ties(self, direction: Array, gap: float) -> tuple[int, Array]:
         """How many (row, class) pairs a direction separates, and the sum of the rest of A."""
         family, vectors = self.loss.family, self.loss.vectors(direction)
 
         def count(rows: Rows) -> tuple[int, Array]:
-            separated = behind(family.scores(rows.x.times(vectors)), TIE)
+            separated = behind(family.scores(rows.x.times(vectors)), gap)
             rivals = family.rivals(rows.y)
             tied = (rivals >= 0) & ~separated
             wins = np.array([(tied & (rivals == k)).sum(axis=0) for k in range(family.classes)])
@@ -104,13 +106,14 @@ class Cone:
         """
         found = self.ascent(hint)
         direction = np.zeros(len(hint)) if found is None else found
-        count, tied = self.ties(direction)
-        while count < most and (found := self.ascent(tied)) is not None:
-            wider = (direction + found) / np.linalg.norm(direction + found)
-            wider_count, tied = self.ties(wider)
-            if wider_count <= count:
-                break
-            direction, count = wider, wider_count
+        for gap in (_CLEAR, TIE):
+            count, tied = self.ties(direction, gap)
+            while count < most and (found := self.ascent(tied)) is not None:
+                wider = (direction + found) / np.linalg.norm(direction + found)
+                wider_count, tied = self.ties(wider, gap)
+                if wider_count <= count:
+                    break
+                direction, count = wider, wider_count
         return direction, count
 
 

@@ -7,6 +7,7 @@ which only rounding remains is aliased. Any other is replaced by what remains of
 """
 
 from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 
@@ -24,6 +25,11 @@ _DOUBTFUL = 1e-6
 _ALIASED = 1e-13
 # An entry this small beside the others of its vector is rounding, and is set to zero.
 NEGLIGIBLE = 1e-9
+# No entry of a computed vector is surer than this share of the largest.
+_ROUNDING = 1e-14
+# Outliers set a column's scale if its usual entry, among some rows of each block, is this far
+# below its root mean square.
+_DWARFED, _USUAL_ROWS = 1e-4, 50
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,14 @@ class Coordinates:
 
     def in_design_exactly(self, betas: Array) -> Array:
         """As `in_design`, for vectors whose zeros carry meaning and must survive rounding."""
-        betas = np.where(np.abs(betas) > NEGLIGIBLE * np.abs(betas).max(axis=0), betas, 0.0)
-        terms = replace(self, to_design=abs(self.to_design)).in_design(np.abs(betas))
+        sizes, largest = np.abs(betas), np.abs(betas).max(axis=0)
+        # A slight entry may be rounding, or may be needed to cancel others. It is never dropped,
+        # but nothing is believed on its strength alone.
+        doubts = np.where(sizes > NEGLIGIBLE * largest, NEGLIGIBLE * sizes, 2 * sizes)
+        absolute = replace(self, to_design=abs(self.to_design))
+        rounding = absolute.in_design(doubts + _ROUNDING * largest)
         vectors = self.in_design(betas)
-        return np.where(np.abs(vectors) > NEGLIGIBLE * terms, vectors, 0.0)
+        return np.where(np.abs(vectors) > rounding, vectors, 0.0)
 
 
 @dataclass(frozen=True)
@@ -115,6 +125,21 @@ def condition(
             coordinates = _replace_columns(coordinates, replaced, vectors[hard], in_design[:, hard])
         coordinates = coordinates.select(kept)
         gram = _mean_gram(rows, coordinates) if hard.any() else gram[np.ix_(kept, kept)]
+
+
+def usual_scales(conditioned: Conditioned) -> Array:
+    """For a column that outliers dominate, its median entry other than zero; otherwise 1."""
+    coordinates = conditioned.coordinates
+    basis = to_dense(coordinates.basis)
+
+    def some_rows(rows: Rows) -> list[Array]:
+        return [rows.x.take(np.arange(0, len(rows), 1 + len(rows) // _USUAL_ROWS)).times(basis.T)]
+
+    entries = np.abs(np.hstack(conditioned.rows.sum(some_rows)))
+    medians = np.array([median_low(column[column > 0].tolist() or [1.0]) for column in entries])
+    # A replacement column may hold rounding where the design has zeros.
+    replaced = basis[len(basis) - sum(map(len, coordinates.additions)) :].any(axis=0)
+    return np.where((medians < _DWARFED) & ~replaced, medians, 1.0)
 
 
 def _mean_gram(parts: Parts[Rows], coordinates: Coordinates) -> Array:

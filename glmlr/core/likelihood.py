@@ -149,6 +149,6 @@ def _log1p_sum(odds: Array, weight: Array) -> float:
     return float(np.log(products).sum() + np.log1p(odds[whole:]).sum())
 
 
-def behind(scores: Array, gap: float) -> Mask:
+def behind(scores: Array, gap: float | Array) -> Mask:
     """The classes whose score trails their row's best by more than `gap`."""
     return scores < scores.max(axis=0) - gap

@@ -15,8 +15,10 @@ from glmlr.core.objective import Objective, Point
 _SUFFICIENT = 1e-4
 # The relative rounding error of a sum of losses, with room to spare.
 _ROUNDING = 1e-12
-# Enough to shorten a step by 1e-40, which the flattest Hessian can call for.
-_MAX_BACKTRACKS = 60
+# A step that has been cut this short is wild, and is cut tenfold from then on.
+_WILD = 0.01
+# Enough to shorten a step by 1e-90, which the flattest Hessian can call for.
+_MAX_BACKTRACKS = 100
 
 
 @dataclass(frozen=True)
@@ -154,5 +156,5 @@ def _backtrack(objective: Objective, point: Point, step: Step, hessian: bool) ->
             # A shortened step shows that the Hessian in use is a poor guide.
             return trial if length == 1 else objective.at(trial.beta, hessian=True)
         # Move to the minimum of the parabola through both values, within limits.
-        length *= min(0.5, max(0.1, promised / (2 * (rise + promised))))
+        length *= min(0.5 if length > _WILD else 0.1, max(0.1, promised / (2 * (rise + promised))))
     return None

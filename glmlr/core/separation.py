@@ -2,9 +2,9 @@
 
 A Newton step from an exact Hessian that changes no row's log-odds by as much as 1 proves that
 the classes overlap: the fitted probabilities, adjusted by the step, are positive weights under
-which the rows of A (see `cone`) sum to zero. That costs one product at most. Separated rows instead keep
-moving by 1 at every step, which marks them as suspects. If the cone confirms them, they are set
-aside, and the others are fitted to give the finite coefficients their limits.
+which the rows of A (see `cone`) sum to zero. That costs one product at most. Separated rows
+instead keep moving by 1 at every step, which marks them as suspects. If the cone confirms them,
+they are set aside, and the others are fitted to give the finite coefficients their limits.
 """
 
 from collections.abc import Callable
@@ -17,12 +17,19 @@ from glmlr.core.cholesky import dependencies, independent
 from glmlr.core.cone import TIE, Cone
 from glmlr.core.coordinates import Coordinates
 from glmlr.core.likelihood import behind
-from glmlr.core.newton import Solution, Step, Stopping, minimize, newton_rule
+from glmlr.core.newton import Solution, Step, StepRule, Stopping, minimize, newton_rule
 from glmlr.core.objective import LogLoss, Point
 from glmlr.core.rows import Rows
 
 # Separated rows move by 1 up to rounding; under overlap the last step moves none by 0.01.
 _MOVING = 0.5
+# A row with less weight in the Hessian than the first can hide a move above the second from the
+# decrement, and the standard errors would be out by as much.
+_LIGHT, _STILL = 1e-6, 1e-5
+# The curvature has settled when a step changes it by less than this share.
+_SETTLED = 1e-4
+# The rounding in a margin, as a share of the terms that it is the sum of.
+_MARGIN_ROUNDING = 1e-14
 # Rows this far (in log-odds) from doubt hardly steer the step, so they are suspects even if still.
 _DECIDED = 12.0
 # Below this pivot, rounding spoils the step, which then proves nothing.
@@ -62,7 +69,8 @@ def maximize_likelihood(
 
     def drifting(point: Point, step: Step) -> bool:
         nonlocal found
-        if step.decrement < max(_DRIFT, _DRIFT_SHARE * point.value) and _moves(loss, point, step):
+        slow = step.decrement < max(_DRIFT, _DRIFT_SHARE * point.value)
+        if slow and _moves(loss, point, step, _MOVING):
             found = _search(loss, point.beta, _suspects(loss, point, step), recession)
         return found is not None
 
@@ -70,16 +78,47 @@ def maximize_likelihood(
     while True:
         rule = newton_rule(recession.free if recession else None)
         solution = minimize(loss, start, rule, stop, hessian)
-        point, step, history = solution.point, solution.step, history + solution.history
-        if found is None and not _proves_overlap(loss, solution):
-            found = _search(loss, point.beta, _suspects(loss, point, step), recession)
-            found = found or _search(loss, point.beta, None, recession)
+        point, step = solution.point, solution.step
+        still = _STILL if point.least_weight < _LIGHT else _MOVING
+        if found is None and not _proves_overlap(loss, solution, still):
+            if not _proves_overlap(loss, solution, _MOVING):
+                found = _search(loss, point.beta, _suspects(loss, point, step), recession)
+                found = found or _search(loss, point.beta, None, recession)
+            if found is None and stop.exact:
+                solution = _settle(loss, solution, rule, replace(stop, interrupt=None))
+        history += solution.history
         if found is None:
             return replace(solution, history=history), recession
         recession, found = found, None
         loss = at_limit(loss, recession.direction)
         start = point.beta - recession.span @ point.beta[~recession.free]
         hessian = point.hessian if recession.free.any() else None
+
+
+def _settle(loss: LogLoss, solution: Solution, rule: StepRule, stop: Stopping) -> Solution:
+    """Step on from a small decrement until the curvature, too, stops changing.
+
+    A far outlier that is fitted well can hold nearly all of a column's curvature and none of the
+    loss. It loses that hold by a factor of e at each step, and only then do the other rows count.
+    """
+    while solution.converged and len(solution.history) <= stop.max_iter:
+        before, further = solution, minimize(loss, solution.beta, rule, stop)
+        solution = replace(further, history=before.history + further.history)
+        old, new = before.step.factor, further.step.factor
+        assert old is not None and new is not None
+        if not new.least_pivot:  # the curvature has run out, and what is left is damping
+            break
+        if np.allclose(old.lower.diagonal(), new.lower.diagonal(), rtol=_SETTLED, atol=0):
+            return solution
+    return replace(solution, converged=False)
+
+
+def ruled_out(margins: Array, terms: Array) -> Mask:
+    """The classes that a separating direction leaves behind, judged in the design's own columns.
+
+    Those are not centred, so beside a timestamp a tie is blurred by the size of its `terms`.
+    """
+    return behind(margins, TIE + _MARGIN_ROUNDING * terms.sum(axis=0))
 
 
 def at_limit(loss: LogLoss, direction: Array) -> LogLoss:
@@ -103,20 +142,25 @@ def _trailing(scores: Array, rows: Rows, gap: float) -> Mask:
     return behind(np.where(rows.excluded, -np.inf, scores), gap) & ~rows.excluded
 
 
-def _moves(loss: LogLoss, point: Point, step: Step) -> bool:
+def _moves(loss: LogLoss, point: Point, step: Step, gap: float) -> bool:
     # The decrement is Σ weight · change², which usually rules out a large change at no cost.
-    if step.decrement < point.least_weight * _MOVING**2:
+    if step.decrement < point.least_weight * gap**2:
         return False
     family, vectors = loss.family, loss.vectors(step.direction)
-    return 0 < loss.rows.sum(
-        lambda rows: int(_trailing(family.scores(rows.x.times(vectors)), rows, _MOVING).any())
+    moving = loss.rows.sum(
+        lambda rows: int(_trailing(family.scores(rows.x.times(vectors)), rows, gap).any())
     )
+    return moving > 0
 
 
-def _proves_overlap(loss: LogLoss, solution: Solution) -> bool:
-    factor = solution.step.factor
-    exact = solution.point.hessian is not None and factor and factor.least_pivot > _TRUSTED_PIVOT
-    return bool(exact) and not _moves(loss, solution.point, solution.step)
+def trusted(solution: Solution) -> bool:
+    """Whether the last step came from an exact Hessian that rounding had not spoilt."""
+    exact, factor = solution.point.hessian is not None, solution.step.factor
+    return exact and factor is not None and factor.least_pivot > _TRUSTED_PIVOT
+
+
+def _proves_overlap(loss: LogLoss, solution: Solution, gap: float) -> bool:
+    return trusted(solution) and not _moves(loss, solution.point, solution.step, gap)
 
 
 def _suspects(loss: LogLoss, point: Point, step: Step) -> LogLoss:

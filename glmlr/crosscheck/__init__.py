@@ -24,6 +24,10 @@ PENALIZED_TOLERANCE = 2e-3
 _OPTIMAL = 1e-6
 # The relative rounding error of J, and of a column that is truly a combination of others.
 _ROUNDING = 1e-9
+_LEAST_LEAD = 1e-15  # by which the other side's J must be lower, where J is all but zero
+_BLURRED = "The columns hold such large values that rounding blurs the comparison."
+# statsmodels holds probabilities 2e-16 from 0 and 1, which misstates log-odds beyond this.
+_CLIPPED = 36.0
 # statsmodels needs dense copies of everything, so larger data are sampled.
 MAX_ROWS, MAX_CELLS, _LEAST_ROWS = 100_000, 5_000_000, 2_000
 _LEAST_PER_CLASS = 200
@@ -48,12 +52,16 @@ class Crosscheck:
     def agrees(self) -> bool:
         return self.verdict == "agrees"
 
-    def __repr__(self) -> str:
+    @property
+    def conclusion(self) -> str:
+        """The verdict, its reason and both times, in words."""
         times = f"glmlr took {self.seconds:.3g} s"
         if np.isfinite(self.statsmodels_seconds):
             times += f" and statsmodels {self.statsmodels_seconds:.3g} s"
-        table = self.table.dropna(axis="columns", how="all")
-        return f"{table!r}\n\nVerdict: {self.verdict}. {self.summary} {times}."
+        return f"Verdict: {self.verdict}. {self.summary} {times}."
+
+    def __repr__(self) -> str:
+        return f"{self.table.dropna(axis='columns', how='all')!r}\n\n{self.conclusion}"
 
 
 @dataclass(frozen=True)
@@ -99,17 +107,12 @@ def _on_sample(fit: Fit, problem: Problem) -> Fit:
 
 def _our_side(fit: Fit) -> tuple[Dense, _Side]:
     dense, found = dense_problem(fit, fit.rows_for("crosscheck()").preview), fit.estimate
-
-    def in_z(vectors: Array) -> Array:
-        return vectors.reshape(found.theta.shape)[:, ~fit.aliased] @ dense.to_z.T
-
-    b = in_z(found.theta)
+    b = found.theta[:, ~fit.aliased] @ dense.to_z.T
     if fit.firth:
         from glmlr.crosscheck.peer import firth_equivalent
 
         dense = firth_equivalent(dense, b)
-    direction = None if found.separation is None else in_z(found.separation.direction)
-    return dense, _Side(b, *dense.judge(b, direction))
+    return dense, _Side(b, *dense.judge(b, at_limit=found.separation is not None))
 
 
 def _why_not(fit: Fit) -> str:
@@ -181,8 +184,11 @@ def _verdict(
 ) -> tuple[str, str]:
     if dense.unexplained > _ROUNDING:
         return "disagrees", "glmlr left out a column that is no combination of the others."
-    beaten = not isinstance(theirs, str) and theirs.value < ours.value * (1 - _ROUNDING) - 1e-15
-    if beaten or not ours.violation <= _OPTIMAL:
+    best = ours if isinstance(theirs, str) or ours.value <= theirs.value else theirs
+    lead, blur = ours.value - best.value, max(dense.blur(ours.b), dense.blur(best.b))
+    if lead > _ROUNDING * ours.value + _LEAST_LEAD or not ours.violation <= _OPTIMAL:
+        if fit.estimate.converged and max(ours.violation, lead) <= blur:
+            return "not_comparable", _BLURRED
         cause = "" if fit.estimate.converged else ": its solver stopped early"
         return "disagrees", f"glmlr's estimates are not the optimum{cause}."
     checked = "glmlr's solution meets the optimality conditions on patsy's matrix."
@@ -197,7 +203,9 @@ def _verdict(
     if difference <= tolerance:
         same = "estimates" if theirs.cov is None else "estimates and standard errors"
         return "agrees", f"statsmodels gives the same {same}: {largest}."
-    if theirs.violation > max(ours.violation, _ROUNDING):
+    # Beside an outlier, a derivative too small to notice can leave the log-odds far from theirs.
+    apart = np.abs(dense.z @ (ours.b - theirs.b).T).max() > TOLERANCE and not fit.shrunken
+    if theirs.violation > max(ours.violation, 0.0 if apart else _ROUNDING):
         values = f"J is {theirs.value:.10g} there and {ours.value:.10g} in glmlr"
         return "glmlr_optimal", f"statsmodels stops short: {values}, and {largest}. {checked}"
     if fit.shrunken:
@@ -205,4 +213,9 @@ def _verdict(
             "not_comparable",
             "Both solutions are optimal: dependent columns can share an effect.",
         )
+    if np.abs(dense.z @ ours.b.T + dense.offset[:, None]).max() > _CLIPPED:
+        clipped = "Some fitted probabilities are nearer to 0 or 1 than statsmodels allows"
+        return "not_comparable", f"{clipped}, and {largest}. {checked}"
+    if dense.blur(ours.b) > _ROUNDING:
+        return "not_comparable", f"{_BLURRED} As it stands, {largest}. {checked}"
     return "disagrees", f"Both sides reach the optimum, but their numbers differ: {largest}."

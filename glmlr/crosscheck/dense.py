@@ -7,15 +7,19 @@ written out again from its definition.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import log_softmax
 
-from glmlr.core.arrays import Array, Codes
-from glmlr.core.cone import TIE
+from glmlr.core.arrays import Array, Codes, Mask
+from glmlr.core.separation import ruled_out
 from glmlr.data.columns import Labels
 from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import Shrinkage
 from glmlr.fitting.sample import CLUSTER, product
+
+# The rounding that a change of columns leaves in a sum, as a share of its terms.
+_TERM_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Dense:
 
     z: Array
     to_z: Array  # z's columns × the design's columns that are not aliased
+    largest: Array  # the largest entry in each of those
     shares: Array  # rows × classes
     frequency: Array
     size: Array  # a unit's own weight: sampling weight × trials
@@ -33,21 +38,27 @@ class Dense:
     lasso: Array  # by column of z, the multipliers of |b| and of b² in J
     ridge: Array
     unexplained: float = 0.0  # the largest share of an "aliased" column that is its own
+    excluded: Mask | None = None  # rows × classes: where glmlr's separating direction leaves none
 
     @property
     def weight(self) -> Array:
         return self.frequency * self.size
 
-    def judge(self, b: Array, direction: Array | None = None) -> tuple[float, float]:
+    def blur(self, b: Array) -> float:
+        """How far rounding can move a row's log-odds."""
+        return _TERM_ROUNDING * float(
+            (self.largest @ np.abs(solve_triangular(self.to_z, b.T))).max()
+        )
+
+    def judge(self, b: Array, at_limit: bool = False) -> tuple[float, float]:
         """J at b (coefficient vectors × columns), and how far b is from being its minimum.
 
         The distance is the largest part of a derivative that fails to cancel: 0 at the optimum,
-        and at most 1. Under separation both are limits along `direction`.
+        and at most 1. `at_limit` takes both to their limits under separation.
         """
         scores = (self.z @ b.T + self.offset[:, None]) @ self.coding.T
-        if direction is not None:
-            margins = self.z @ direction.T @ self.coding.T
-            scores[margins < margins.max(axis=1, keepdims=True) - TIE] = -np.inf
+        if at_limit:
+            scores[self.excluded] = -np.inf
         logs, weight = log_softmax(scores, axis=1), self.weight / self.weight.sum()
         losses = -(self.shares * np.where(self.shares > 0, logs, 0.0)).sum(axis=1)
         value = weight @ losses + (self.lasso * np.abs(b) + self.ridge * b**2).sum()
@@ -57,6 +68,8 @@ class Dense:
             b == 0, np.abs(gradient) - self.lasso, abs(gradient + self.lasso * np.sign(b))
         )
         terms = ((fitted + observed) @ self.coding).T @ np.abs(self.z)
+        if at_limit:  # a column may have nothing left in it but rounding
+            terms += np.outer(observed.sum(axis=0) @ self.coding, weight @ np.abs(self.z))
         return float(value), float((excess / np.maximum(terms, np.finfo(float).tiny)).max())
 
 
@@ -81,10 +94,20 @@ def dense_problem(fit: Fit, table: Table) -> Dense:
         remainders = np.linalg.norm(z[:, ~kept] - q @ (q.T @ z[:, ~kept]), axis=0)
         lengths = np.maximum(np.linalg.norm(x[:, ~kept], axis=0), np.finfo(float).tiny)
         unexplained = float((remainders / lengths).max(initial=0))
-        z, to_z = q * root, r @ to_z[np.ix_(kept, kept)] / root
+        # This is q again, but each row keeps its own digits beside an outlier.
+        z = solve_triangular(r, z[:, kept].T, trans="T").T * root
+        to_z = r @ to_z[np.ix_(kept, kept)] / root
     codes = clusters.codes if isinstance(clusters, Labels) else None
-    coding = fit.family.coding
-    return Dense(z, to_z, shares, frequency, size, offset, codes, coding, lasso, ridge, unexplained)
+    rows = shares, frequency, size, offset, codes
+    largest, coding = np.abs(x).max(axis=0)[~fit.aliased], fit.family.coding
+    return Dense(z, to_z, largest, *rows, coding, lasso, ridge, unexplained, _excluded(fit, x))
+
+
+def _excluded(fit: Fit, x: Array) -> Mask | None:
+    if fit.estimate.separation is None:
+        return None
+    direction = fit.estimate.separation.direction.reshape(fit.estimate.theta.shape)
+    return ruled_out(fit.family.scores(direction @ x.T), np.abs(direction) @ np.abs(x).T).T
 
 
 def _centred(x: Array, weight: Array, intercept: bool) -> tuple[Array, Array]:

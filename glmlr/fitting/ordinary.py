@@ -1,16 +1,16 @@
 """The unpenalized fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glmlr.core.arrays import Array, to_dense
 from glmlr.core.cholesky import cholesky
-from glmlr.core.coordinates import Conditioned, Coordinates, condition
+from glmlr.core.coordinates import Conditioned, Coordinates, condition, usual_scales
 from glmlr.core.newton import Solution, Stopping
 from glmlr.core.objective import LogLoss
 from glmlr.core.pilot import draw_pilot, warm_start
-from glmlr.core.separation import Recession, describe, maximize_likelihood
+from glmlr.core.separation import Recession, describe, maximize_likelihood, trusted
 from glmlr.errors import InputError
 from glmlr.fitting.covariance import covariance_root
 from glmlr.fitting.fit import Estimate, Optimum
@@ -91,7 +91,19 @@ def null_start(problem: Problem, coordinates: Coordinates) -> Array:
 def fit_ordinary(problem: Problem) -> Estimate:
     start = starting_point(problem)
     solution, recession = maximize_likelihood(start.loss, start.beta, start.hessian, start.stop)
+    sound = solution.converged and trusted(solution)
+    if not sound and ((scales := usual_scales(start.conditioned)) < 1).any():
+        # Beside a far outlier the other rows looked tied, which may have hidden their separation.
+        start = _rescaled(problem, start, scales)
+        solution, recession = maximize_likelihood(start.loss, start.beta, None, start.stop)
     return summarize(problem, start, solution, recession)
+
+
+def _rescaled(problem: Problem, start: Start, scales: Array) -> Start:
+    coordinates = start.conditioned.coordinates.scaled(1 / scales)
+    loss = replace(start.loss, basis=coordinates.basis)
+    conditioned = replace(start.conditioned, coordinates=coordinates)
+    return Start(loss, conditioned, null_start(problem, coordinates), None, start.stop)
 
 
 def summarize(

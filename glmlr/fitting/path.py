@@ -44,11 +44,8 @@ def trace_path(problem: Problem, lams: Sequence[float] | None = None) -> Path:
         unpenalized = fit_at_zero(problem)
         thetas[-1], converged[-1] = unpenalized.theta, unpenalized.converged
     if count := len(falling):
-        found = trace(scaled.penalized, falling, _PATH_PRECISION, "Following the path")
-        thetas[:count], converged[:count] = (
-            identified(problem, scaled.in_design(found[0])),
-            found[1],
-        )
+        betas, settled = trace(scaled.penalized, falling, _PATH_PRECISION, "Following the path")
+        thetas[:count], converged[:count] = identified(problem, scaled.in_design(betas)), settled
     if not converged.all():
         warn(
             f"No optimum was found for lam = {listing(asked[~converged[places]].tolist())}, so "

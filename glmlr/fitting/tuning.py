@@ -51,9 +51,8 @@ def _reweigher(problem: Problem, units: Units) -> Callable[[Array], Parts[Rows]]
     table, blocks = problem.preview, problem.patterns.sum(lambda rows: [rows])
     merged = problem.encoder.repeats(table) if problem.n_patterns < len(table) else None
     places = units.rows if merged is None else merged[0][units.rows]
-    unit_weights = (problem.encoder.weight(table) / np.bincount(units.rows, units.counts))[
-        units.rows
-    ]
+    per_unit = problem.encoder.weight(table) / np.bincount(units.rows, units.counts)
+    unit_weights = per_unit[units.rows]
     edges, has_trials = np.cumsum([0, *map(len, blocks)]), problem.options.trials is not None
 
     def rows_of(counts: Array) -> Parts[Rows]:

@@ -60,10 +60,12 @@ def text_variables(scorer: Scorer) -> dict[str, set[Level]]:
 def read_table(scorer: Scorer, data: Any, more: tuple[str, ...] = ()) -> Table:
     """The columns of new data that the fit needs, and any more."""
     names = list(dict.fromkeys([*scorer.needs, *more]))
-    if not isinstance(data, str | os.PathLike | File):
-        return Table.from_frame(read(data, names), names)
-    text = text_variables(scorer)
+    text = text_variables(scorer) if is_file(data) else {}
     return with_numbers(Table.from_frame(read(data, names, text=text), names), text)
+
+
+def is_file(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike | File)
 
 
 def with_numbers(table: Table, text: Mapping[str, set[Level]]) -> Table:
@@ -132,9 +134,8 @@ def _block(scorer: Scorer, table: Table, unseen: str) -> tuple[Block, Mask]:
 def _strangers(scorer: Scorer, x: Block, unseen: Mask) -> int:
     aliases = scorer.fit.estimate.aliases
     assert aliases is not None
-    vectors = scorer.in_blocks(aliases.T)
-    terms = Block(np.abs(x.dense), x.coded).times(np.abs(vectors))
-    broken = np.abs(x.times(vectors)) > _DEPENDENCY_KEPT * np.abs(terms)
+    remainders, terms = scorer.products(x, aliases.T)
+    broken = np.abs(remainders) > _DEPENDENCY_KEPT * terms
     return int((broken.any(axis=0) & ~unseen).sum())
 
 

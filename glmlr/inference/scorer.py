@@ -7,8 +7,8 @@ import numpy as np
 
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.block import Block
-from glmlr.core.cone import TIE
-from glmlr.core.likelihood import Family, behind
+from glmlr.core.likelihood import Family
+from glmlr.core.separation import ruled_out
 from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.formula.layout import Layout
@@ -67,14 +67,14 @@ class Scorer:
         """Vectors over the design's columns, as multipliers of a block's: one for each row."""
         return np.ascontiguousarray((self.layout.basis @ vectors.T).T)
 
+    def products(self, x: Block, vectors: Array) -> tuple[Array, Array]:
+        """X·v for vectors over the design's columns, and |X|·|v|, which bounds its rounding."""
+        sizes = (abs(self.layout.basis) @ np.abs(vectors).T).T
+        return x.times(self.in_blocks(vectors)), x.map(np.abs).times(sizes)
+
     @cached_property
     def _theta(self) -> Array:
         return self.in_blocks(self.fit.estimate.theta)
-
-    @cached_property
-    def _direction(self) -> Array | None:
-        separation, shape = self.fit.estimate.separation, self.fit.estimate.theta.shape
-        return None if separation is None else self.in_blocks(separation.direction.reshape(shape))
 
     @cached_property
     def _cov_roots(self) -> list[Array]:
@@ -90,10 +90,10 @@ class Scorer:
             linear += table.numbers(offset)
         if self.fit.estimate.intercept_shift:
             linear += self.fit.estimate.intercept_shift
-        if self._direction is None:
+        if (separation := self.fit.estimate.separation) is None:
             return Scores(self.family, x, linear, None)
-        excluded = behind(self.family.scores(x.times(self._direction)), TIE)
-        return Scores(self.family, x, linear, excluded)
+        margins, terms = self.products(x, separation.direction.reshape(len(linear), -1))
+        return Scores(self.family, x, linear, ruled_out(self.family.scores(margins), terms))
 
     def std_errors(self, scores: Scores, mixtures: Array) -> Array:
         """Of Σₖ mixture[k] · score[k] in each row, for each mixture (classes × rows) given."""
