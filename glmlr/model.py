@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from glmlr.core.arrays import Array
@@ -153,7 +152,7 @@ class Model:
     @property
     def separated(self) -> list[str]:
         """Columns with no finite estimate."""
-        return column_names(self._fit, np.any(self._fit.infinite, axis=0))
+        return column_names(self._fit, self._fit.separated)
 
     def coefficients(self, level: float = 0.95, ci: str | None = None) -> pd.DataFrame:
         """Estimates with errors, tests and limits. `ci` is "wald" or "profile" (Firth's default).

@@ -18,6 +18,7 @@ from glmlr.inference.combinations import interval_method
 from glmlr.model import Model
 from glmlr.report.document import Document, Paragraph
 from glmlr.report.summary import as_text, frame_as_text
+from glmlr.report.tables import frame_table
 from glmlr.report.writers.text import render
 
 _TITLES = {
@@ -48,10 +49,16 @@ def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
         as_text(model._fit, *view),
         render(Document("", [*map(Paragraph, words.split("\n\n"))])),
     ]
-    for name, extra in extras.items():
-        title, table = _TITLES[name], isinstance(extra, pd.DataFrame)
-        sections.append(frame_as_text(title, extra) if table else f"{title}\n{extra}")
+    sections += [_section(name, extra) for name, extra in extras.items()]
     return with_penalty_flags("\n\n".join(sections))
+
+
+def _section(name: str, extra: Any) -> str:
+    title = _TITLES[name]
+    if name == "crosscheck":
+        table = frame_table(title, extra.table.dropna(axis="columns", how="all"), decimals=6)
+        return render(Document("", [table, Paragraph(extra.conclusion)]))
+    return frame_as_text(title, extra) if isinstance(extra, pd.DataFrame) else f"{title}\n{extra}"
 
 
 def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:

@@ -16,7 +16,7 @@ from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
 from glmlr.fitting.problem import Encoder
 from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, frequency, to_table, usable_rows
-from glmlr.inference.prediction import text_variables
+from glmlr.inference.prediction import is_file, text_variables, with_numbers
 from glmlr.inference.scorer import Scorer, Scores
 
 
@@ -69,6 +69,8 @@ def new_rows(scorer: Scorer, data: Any) -> tuple[Table, Census]:
     plain = replace(options, cluster=None)
     frame = _read(scorer, data)
     table = to_table(frame, formula, options if options.cluster in frame.columns else plain)
+    if is_file(data):
+        table = with_numbers(table, text_variables(scorer))
     # A row whose cluster is missing can still be scored.
     known = {name: column for name, column in table.stored.items() if name != CLUSTER}
     used, census = usable_rows(replace(table, stored=known), plain)

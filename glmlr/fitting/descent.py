@@ -11,7 +11,6 @@ from glmlr.core.descent import descend
 from glmlr.core.moments import find_moments
 from glmlr.core.objective import LogLoss
 from glmlr.core.penalty import Penalized, Stretch
-from glmlr.errors import SeparationWarning, listing, warn
 from glmlr.fitting.fit import Estimate
 from glmlr.fitting.options import GradientDescent
 from glmlr.fitting.ordinary import fit_ordinary
@@ -34,12 +33,13 @@ def fit_by_descent(problem: Problem) -> Estimate:
     if found.converged:
         theta = identified(problem, theta) if shrunken else theta
         return replace(newton, theta=theta, history=found.costs)
-    if newton.separation is not None:
-        _warn_of_separation(problem, newton.separation.limits.reshape(theta.shape))
     if shrunken and len(theta) > 1 and problem.design.formula.intercept:
         theta[:, 0] -= theta[:, 0].mean()
     loss = scaled.penalized.loss.at(found.beta).value
     stopped = Estimate(theta, loss, False, found.costs)
+    if newton.separation is not None:
+        infinite = (newton.separation.limits.reshape(theta.shape) != 0).any(axis=0)
+        stopped = replace(stopped, unbounded=tuple(np.flatnonzero(infinite).tolist()))
     return replace(stopped, aliases=newton.aliases, lam=newton.lam, curve=newton.curve)
 
 
@@ -66,14 +66,4 @@ def _shifted(coordinates: Coordinates, shifts: Array) -> Coordinates:
     change = from_entries(rows, columns, values, (size, size))
     return replace(
         coordinates, basis=coordinates.basis @ change, to_design=coordinates.to_design @ change
-    )
-
-
-def _warn_of_separation(problem: Problem, limits: Array) -> None:
-    names = [problem.design.columns[column] for column in np.flatnonzero((limits != 0).any(axis=0))]
-    remedy = "Firth()" if problem.options.family == "binomial" else "Ridge()"
-    warn(
-        f"Separation: there is no finite estimate for {listing(names)}, so gradient descent can "
-        f"never arrive, however many steps it takes. For finite estimates, use penalty={remedy}.",
-        SeparationWarning,
     )

@@ -60,6 +60,7 @@ class Estimate:
     cov_root: Array | None = None  # R, where RRᵀ is the covariance of theta.ravel()
     aliases: Array | None = None  # columns: combinations of design columns that are zero
     separation: Separation | None = None
+    unbounded: tuple[int, ...] = ()  # separated columns, where gradient descent left theta finite
     lam: float | None = None  # given, or chosen along `curve`
     curve: Curve | None = None
     intercept_shift: float = 0.0  # added to the log-odds for absolute risks (Firth's FLIC)
@@ -155,6 +156,12 @@ class Fit:
         theta, separation = self.estimate.theta, self.estimate.separation
         limits = np.zeros(theta.size) if separation is None else separation.limits
         return limits.reshape(theta.shape) != 0
+
+    @property
+    def separated(self) -> Mask:
+        """By design column: those whose best-fitting coefficient is infinite."""
+        unbounded = np.isin(np.arange(len(self.design.columns)), self.estimate.unbounded)
+        return unbounded | self.infinite.any(axis=0)
 
     @property
     def coefficients(self) -> Array:

@@ -13,17 +13,10 @@ _FEW_CLUSTERS = 30
 
 def notices(fit: Fit) -> list[GlmlrWarning]:
     found: list[GlmlrWarning] = []
-    if fit.estimate.separation is not None:
+    if fit.estimate.separation is not None or fit.estimate.unbounded:
         found.append(SeparationWarning(_separation(fit)))
     if not fit.estimate.converged:
-        descent = isinstance(fit.options.solver, GradientDescent)
-        way_out = "Raise max_iter or the rate, or use Newton()." if descent else "Try Ridge()."
-        found.append(
-            ConvergenceWarning(
-                f"The solver stopped after {len(fit.estimate.history) - 1:,} steps, short of the "
-                f"optimum, so these are not the best-fitting coefficients. {way_out}"
-            )
-        )
+        found.append(ConvergenceWarning(_stopped(fit)))
     if fit.estimate.aliases is not None:
         found.append(
             GlmlrWarning(
@@ -46,8 +39,24 @@ def column_names(fit: Fit, chosen: Mask) -> list[str]:
     return [fit.design.columns[column] for column in np.flatnonzero(chosen)]
 
 
+def _stopped(fit: Fit) -> str:
+    steps, solver = len(fit.estimate.history) - 1, fit.options.solver
+    if fit.estimate.unbounded:
+        way_out = "Under separation, no number of steps will reach it."
+    elif isinstance(solver, GradientDescent):
+        way_out = "Raise max_iter or the rate, or use Newton()."
+    elif solver is not None and steps >= solver.max_iter:
+        way_out = "Raise max_iter."
+    else:
+        way_out = "Try a larger lam." if fit.shrunken else "Try Ridge()."
+    return (
+        f"The solver stopped after {steps:,} step{'s' * (steps != 1)}, short of the optimum, so "
+        f"these are not the best-fitting coefficients. {way_out}"
+    )
+
+
 def _separation(fit: Fit) -> str:
-    infinite, design = np.logical_or.reduce(fit.infinite), fit.design
+    infinite, design = fit.separated, fit.design
     variables = dict.fromkeys(
         variable
         for piece in design.pieces
@@ -55,12 +64,15 @@ def _separation(fit: Fit) -> str:
         for name in piece.factors
         for variable in design.factors[name].expression.variables
     )
+    remedy = f"For finite estimates, use penalty={'Ridge()' if fit.multinomial else 'Firth()'}."
+    lacking = f"there is no finite estimate for {listing(column_names(fit, infinite))}"
+    if fit.estimate.unbounded:
+        growing = "and gradient descent only makes the numbers shown larger"
+        return f"Separation by {listing(variables)}: {lacking}, {growing}. {remedy}"
     complete = fit.estimate.loss == 0
-    remedy = "Ridge()" if fit.multinomial else "Firth()"
+    others = "" if infinite.all() else "The other coefficients have their limit values. "
     return (
         f"{'Complete' if complete else 'Quasi-complete'} separation by {listing(variables)}: the "
-        f"outcome is predicted perfectly in {'every row' if complete else 'some rows'}, so there "
-        f"is no finite estimate for {listing(column_names(fit, infinite))}. "
-        f"{'' if infinite.all() else 'The other coefficients have their limit values. '}"
-        f"For finite estimates, use penalty={remedy}."
+        f"outcome is predicted perfectly in {'every row' if complete else 'some rows'}, so "
+        f"{lacking}. {others}{remedy}"
     )

@@ -94,7 +94,10 @@ def test_a_diverging_rate_is_an_error(solver, penalty):
 def test_separation_is_named():
     frame = {"y": [0, 0, 1, 1], "x": [-2, -1, 1, 2]}
     with pytest.warns(ConvergenceWarning), pytest.warns(SeparationWarning, match="'x'.*Firth"):
-        assert not glmlr.fit("y ~ x", frame, solver=GradientDescent(1, 50)).converged
+        model = glmlr.fit("y ~ x", frame, solver=GradientDescent(1, 1))
+    assert not model.converged and np.isfinite(model.coef).all()
+    assert model.separated == ["Intercept", "x"]
+    assert "Separation by 'x'" in str(model) and "after 1 step," in str(model)
 
 
 def test_an_aliased_column_is_left_out():

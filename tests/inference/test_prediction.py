@@ -156,3 +156,10 @@ def test_a_fit_without_a_covariance_refuses_limits(options, message):
 def test_bad_arguments_are_named(model, options):
     with pytest.raises(InputError, match=list(options)[-1]):
         model.predict(NEW, **options)
+
+
+def test_evaluate_reads_a_number_in_a_file_as_the_text_level(tmp_path):
+    frame = pd.DataFrame({"y": [0, 1, 1, 0, 0, 1, 0, 1], "g": list("111222xx")})
+    model, new = glmlr.fit("y ~ C(g)", frame), frame[:6]
+    new.astype({"g": float}).to_csv(tmp_path / "new.csv", index=False)
+    assert model.evaluate(tmp_path / "new.csv").brier == pytest.approx(2 / 9)
