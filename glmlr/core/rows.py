@@ -32,7 +32,7 @@ class Rows:
     def take(self, rows: np.ndarray) -> "Rows":
         """The rows at these positions."""
         arrays = (getattr(self, field.name) for field in fields(self)[1:])
-        taken: list[Any] = [array if array is None else array.take(rows, axis=-1) for array in arrays]
+        taken: list[Any] = [None if each is None else each.take(rows, axis=-1) for each in arrays]
         return Rows(self.x.take(rows), *taken)
 
 

@@ -100,7 +100,7 @@ def _left_out(residuals: Array, hat: Array) -> Array:
         )
     if scalar:
         return residuals / remainder[:, 0, 0]
-    return np.linalg.solve(remainder, residuals.T[..., None])[..., 0].T
+    return np.asarray(np.linalg.solve(remainder, residuals.T[..., None]), float)[..., 0].T
 
 
 def _cluster_meat(loss: LogLoss, optimum: Optimum, kind: str) -> Array:
