@@ -285,7 +285,7 @@ class Model:
         request, problem = replace(request, unseen="missing"), self._fit.rows_for("predict()")
         if not problem.in_memory:
             return predict_lazily(self._scorer, source_of(problem), request)
-        return pd.concat(problem.given.each(lambda table: predict(self._scorer, table, request)))
+        return predict(self._scorer, problem.given.sum(lambda table: table), request)
 
     def evaluate(
         self, data: Any = None, threshold: float = 0.5, level: float = 0.95

@@ -139,7 +139,7 @@ class Block:
     def squares(self, weight: Array) -> Array:
         """The diagonal of XᵀWX."""
         coded = (run.totals(run.scaled(weight[None]))[0] for run in self._runs())
-        return np.concatenate([*coded, np.einsum("jn,jn,n->j", self.dense, self.dense, weight)])
+        return np.concatenate([*coded, np.dot(np.square(self.dense), weight)])
 
     def gram(self, weight: Array) -> Gram:
         """XᵀWX. Weights may have either sign."""

@@ -50,7 +50,8 @@ class Cone:
             moved = np.flatnonzero((np.abs(rows.x.times(probes)) > TIE / 10).any(axis=0))
             return rows if 2 * len(moved) > len(rows) else rows.take(moved)
 
-        return cls(replace(loss, rows=loss.rows.map(movable)), subspace, subspace[:0])
+        parts = loss.rows.map(movable).split(lambda rows: [rows] if len(rows) else [])
+        return cls(replace(loss, rows=parts), subspace, subspace[:0])
 
     def ascent(self, target: Array) -> Array | None:
         """A unit direction d in the cone with target·d > 0, or None if there is none."""

@@ -30,6 +30,8 @@ _ROUNDING = 1e-14
 # Outliers set a column's scale if its usual entry, among some rows of each block, is this far
 # below its root mean square.
 _DWARFED, _USUAL_ROWS = 1e-4, 50
+# Raising weights to this share of their mean hardly changes a Gram matrix's use as a Hessian.
+_LIGHTEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -142,8 +144,13 @@ def usual_scales(conditioned: Conditioned) -> Array:
     return np.where((medians < _DWARFED) & ~replaced, medians, 1.0)
 
 
+def tempered(rows: Rows) -> Array:
+    """The weights, with none negligible: rank and separation depend on every row alike."""
+    return np.maximum(rows.weight, _LIGHTEST * rows.weight.sum() / max(len(rows), 1))
+
+
 def _mean_gram(parts: Parts[Rows], coordinates: Coordinates) -> Array:
-    gram, weight = parts.sum(lambda rows: (rows.x.gram(rows.weight), rows.weight.sum()))
+    gram, weight = parts.sum(lambda rows: (rows.x.gram(w := tempered(rows)), w.sum()))
     return project(gram, coordinates.basis) / weight
 
 
@@ -152,7 +159,7 @@ def _norms(parts: Parts[Rows], vectors: Array) -> Array:
     if not len(vectors):
         return np.zeros(0)
     squares, weight = parts.sum(
-        lambda rows: (np.dot(rows.x.times(vectors) ** 2, rows.weight), rows.weight.sum())
+        lambda rows: (np.dot(rows.x.times(vectors) ** 2, w := tempered(rows)), w.sum())
     )
     return np.sqrt(squares / weight)
 

@@ -38,7 +38,9 @@ def find_moments(parts: Parts[Rows], coordinates: Coordinates) -> Moments:
     means, mean_squares = basis.T @ sums / weight, (basis * basis).T @ squares / weight
     variances = mean_squares - means**2
     centres = np.eye(1, len(means))[0] - to_dense(coordinates.to_design[:1])[0]
-    doubtful = np.flatnonzero(variances < _CANCELLED * mean_squares)
+    # The intercept and other columns of ones have a variance of exactly zero.
+    ones = (means == 1) & (mean_squares == 1)
+    doubtful = np.flatnonzero((variances < _CANCELLED * mean_squares) & ~ones)
     if len(doubtful):
         variances[doubtful] = _variances(parts, to_dense(basis[:, doubtful]).T, means[doubtful])
     spreads = np.sqrt(np.maximum(variances, 0))

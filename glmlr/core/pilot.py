@@ -59,7 +59,8 @@ def draw_pilot(parts: Parts[Rows], family: Family, count: int, width: int) -> Pa
 
 @cache
 def _uniforms(bits: int) -> Array:
-    return np.random.default_rng(0).random(2**bits)
+    """Multiples of the golden ratio fill the unit interval evenly, and follow no period."""
+    return np.arange(2**bits) * (5**0.5 - 1) / 2 % 1
 
 
 def warm_start(

@@ -15,7 +15,7 @@ import numpy as np
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.cholesky import dependencies, independent
 from glmlr.core.cone import TIE, Cone
-from glmlr.core.coordinates import Coordinates
+from glmlr.core.coordinates import Coordinates, tempered
 from glmlr.core.likelihood import behind
 from glmlr.core.newton import Solution, Step, StepRule, Stopping, minimize, newton_rule
 from glmlr.core.objective import LogLoss, Point
@@ -34,6 +34,8 @@ _MARGIN_ROUNDING = 1e-14
 _DECIDED = 12.0
 # Below this pivot, rounding spoils the step, which then proves nothing.
 _TRUSTED_PIVOT = 1e-11
+# Up to this one, a pivot may still be the rounding of zero, and only the rows can tell.
+_SURE_PIVOT = 1e-8
 # Slow progress hints at separation once the decrement is under either: a fixed amount, or a
 # share of the loss. Acting on the hint saves some twenty iterations.
 _DRIFT, _DRIFT_SHARE = 0.1, 1e-3
@@ -144,9 +146,12 @@ def _trailing(scores: Array, rows: Rows, gap: float) -> Mask:
 
 def _moves(loss: LogLoss, point: Point, step: Step, gap: float) -> bool:
     # The decrement is Σ weight · change², which usually rules out a large change at no cost.
-    if step.decrement < point.least_weight * gap**2:
-        return False
-    family, vectors = loss.family, loss.vectors(step.direction)
+    return step.decrement >= point.least_weight * gap**2 and _shifts(loss, step.direction, gap)
+
+
+def _shifts(loss: LogLoss, direction: Array, gap: float) -> bool:
+    """Whether a change in β moves any log-odds that still count by more than `gap`."""
+    family, vectors = loss.family, loss.vectors(direction)
     moving = loss.rows.sum(
         lambda rows: int(_trailing(family.scores(rows.x.times(vectors)), rows, gap).any())
     )
@@ -176,10 +181,16 @@ def _suspects(loss: LogLoss, point: Point, step: Step) -> LogLoss:
 
 def _unseen(loss: LogLoss) -> tuple[Array, Mask]:
     """The changes in β that affect only excluded classes, and coordinates for the others."""
-    plain = replace(loss, rows=loss.rows.map(lambda rows: replace(rows, offset=None)))
+    plain = replace(
+        loss, rows=loss.rows.map(lambda rows: replace(rows, offset=None, weight=tempered(rows)))
+    )
     gram = plain.at(np.zeros(loss.size), hessian=True).hessian
     assert gram is not None
-    free = independent(gram, _TRUSTED_PIVOT * gram.diagonal())
+    free, surely = (independent(gram, p * gram.diagonal()) for p in (_TRUSTED_PIVOT, _SURE_PIVOT))
+    if (free != surely).any():
+        span = dependencies(gram, surely)
+        if not _shifts(loss, (span / np.linalg.norm(span, axis=0)).sum(axis=1), TIE):
+            return span, surely
     return dependencies(gram, free), free
 
 

@@ -33,6 +33,7 @@ MAX_ROWS, MAX_CELLS, _LEAST_ROWS = 100_000, 5_000_000, 2_000
 _LEAST_PER_CLASS = 200
 # Beyond these, statsmodels takes minutes, and only the optimality conditions are checked.
 MAX_PARAMETERS, MAX_PENALIZED_PARAMETERS = 1_000, 200
+_SHOWN_ROWS = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,7 +62,8 @@ class Crosscheck:
         return f"Verdict: {self.verdict}. {self.summary} {times}."
 
     def __repr__(self) -> str:
-        return f"{self.table.dropna(axis='columns', how='all')!r}\n\n{self.conclusion}"
+        table = self.table.dropna(axis="columns", how="all").to_string(max_rows=_SHOWN_ROWS)
+        return f"{table}\n\n{self.conclusion}"
 
 
 @dataclass(frozen=True)

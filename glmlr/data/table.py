@@ -105,8 +105,8 @@ class Table:
         return Table(self.stored, chosen, self.index)
 
     def split(self, most_rows: int) -> list["Table"]:
-        """Consecutive parts of nearly equal size."""
-        count = max(1, -(-len(self) // most_rows))
+        """Consecutive parts of nearly equal size: one, or an even number for threads to share."""
+        count = 1 if len(self) <= most_rows else 2 * -(-len(self) // (2 * most_rows))
         edges = [len(self) * part // count for part in range(count + 1)]
         return [self.take(slice(*edges[part : part + 2])) for part in range(count)]
 

@@ -159,5 +159,5 @@ def product(table: Table, *names: str | None) -> Array:
 
 
 # Unweighted blocks share their weights.
-_ONES = np.ones(2**15)
+_ONES = np.ones(2**16)
 _ONES.flags.writeable = False

@@ -20,7 +20,7 @@ _SMALL_MATRIX = 50_000
 # An interaction of a factor and a number with this few columns is cheaper dense.
 _FEW_COLUMNS = 2
 # A block's dense part stays within the processor's cache, at about 8 MB.
-_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 1_000_000, 2_000, 32_000
+_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 1_000_000, 2_000, 64_000
 # Centring need only be rough, so the median of this many rows will do.
 _CENTRING_ROWS = 51
 

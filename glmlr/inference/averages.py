@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from glmlr.core.arrays import Array
-from glmlr.core.cone import TIE
-from glmlr.core.likelihood import behind
+from glmlr.core.separation import ruled_out
 from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
@@ -108,17 +107,17 @@ class _Block:
         others = np.ones(found.theta.shape[1])
         others[plan.role.columns] = 0.0
 
-        def product(vectors: Array) -> Array:
-            return self.scores.x.times(self.scorer.in_blocks(vectors))
-
         def in_each(rest: Array, vectors: Array) -> Array:
             return (rest[:, None] + shift.times(vectors)).reshape(family.vectors, -1)
 
-        linear = in_each(self.scores.linear - product(found.theta * (1 - others)), found.theta)
+        own = self.scores.x.times(self.scorer.in_blocks(found.theta * (1 - others)))
+        linear = in_each(self.scores.linear - own, found.theta)
         excluded = None
         if found.separation is not None:
             direction = found.separation.direction.reshape(found.theta.shape)
-            excluded = behind(family.scores(in_each(product(direction * others), direction)), TIE)
+            rest, terms = self.scorer.products(self.scores.x, direction * others)
+            terms = in_each(terms, np.zeros_like(direction)) + np.abs(in_each(0 * rest, direction))
+            excluded = ruled_out(family.scores(in_each(rest, direction)), terms)
         p = family.probabilities(linear, excluded).reshape(family.classes, len(plan), -1)
 
         def gradients() -> Array:

@@ -79,7 +79,7 @@ class Speaker:
         lead = []
         if move.at:
             partners = joined([self.name(partner) for partner in move.at], _NAMED)
-            lead.append(f"The model lets the effect of {name} depend on {partners}.")
+            lead.append(f"The model reads {name} together with {partners}.")
         if move.kind == "range":
             lead.append(f"The effect of {name} is not a straight line, so it has no one ratio.")
         if move.kind == "level" and len(levels) > _SPOKEN_LEVELS:

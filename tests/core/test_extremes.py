@@ -83,3 +83,17 @@ def test_a_separated_level_among_rare_events_passes_the_crosscheck():
     frame = sample(3, n=2000).assign(y=0)
     frame.loc[frame.index[frame.g != "a"][:6], "y"] = 1
     assert glmlr.fit("y ~ g + x", frame).crosscheck().verdict == "not_comparable"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_separation_beside_a_year_does_not_depend_on_weights_or_origin(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.integers(-8, 9, 30), "g": np.resize(list("aaabbc"), 30)})
+    data["y"] = np.where(data["g"] == "c", 0, rng.integers(2, size=30))
+    uneven = data.assign(x=data["x"] + 2000, w=10 ** rng.uniform(-9, 0, 30))
+    with pytest.warns(glmlr.SeparationWarning):
+        plain = glmlr.fit("y ~ g * x", data)
+        weighted = glmlr.fit("y ~ g * x", uneven, sampling_weights="w")
+    assert weighted.separated == plain.separated
+    certain = (np.isinf(model.predict(kind="log_odds")) for model in (weighted, plain))
+    np.testing.assert_array_equal(*certain)
