@@ -75,7 +75,7 @@ class Coordinates:
         sizes, largest = np.abs(betas), np.abs(betas).max(axis=0)
         # A slight entry may be rounding, or may be needed to cancel others. It is never dropped,
         # but nothing is believed on its strength alone.
-        doubts = np.where(sizes > NEGLIGIBLE * largest, NEGLIGIBLE * sizes, 2 * sizes)
+        doubts = np.where(sizes > NEGLIGIBLE * largest, NEGLIGIBLE * largest, 2 * sizes)
         absolute = replace(self, to_design=abs(self.to_design))
         rounding = absolute.in_design(doubts + _ROUNDING * largest)
         vectors = self.in_design(betas)

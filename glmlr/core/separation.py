@@ -217,9 +217,9 @@ def _search(
 def describe(recession: Recession, coordinates: Coordinates) -> Separation:
     """Which coefficients are infinite, and whether every separating direction agrees on a sign."""
     span = coordinates.in_design_exactly(recession.span)
-    direction = coordinates.in_design_exactly(recession.direction)
     infinite = span.any(axis=1)
-    signs = np.where(infinite, np.sign(direction), 0.0)
+    direction = coordinates.in_design(recession.direction) * infinite
+    signs = np.sign(coordinates.in_design_exactly(recession.direction)) * infinite
     cone = recession.cone
     cone.learn(recession.direction, below=np.inf)
     slopes = coordinates.in_design(cone.subspace)

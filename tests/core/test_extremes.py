@@ -97,3 +97,10 @@ def test_separation_beside_a_year_does_not_depend_on_weights_or_origin(seed):
     assert weighted.separated == plain.separated
     certain = (np.isinf(model.predict(kind="log_odds")) for model in (weighted, plain))
     np.testing.assert_array_equal(*certain)
+
+
+def test_complete_separation_within_timestamps_predicts_its_own_rows():
+    rows = {"x": np.array([1, 4, -8, -7, -5, -7]) + 1.7e9, "g": list("aabbbc")}
+    y = [0, 0, 1, 1, 0, 1]
+    rows["x"][3] -= 0.5
+    assert glmlr.fit("y ~ g * x", rows | {"y": y}).predict().tolist() == y
