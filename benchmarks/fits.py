@@ -3,6 +3,7 @@
 The peers code factors differently, so the answers compared are fitted probabilities.
 """
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -88,7 +89,8 @@ def race(formula: str, data: pd.DataFrame, target: float = 2.0, weights: str | N
     peers = {"glum": by_glum(formula, data, weights)}
     if not set("*:=") & set(formula):
         peers["scikit-learn"] = by_sklearn(formula, data, weights, "newton-cholesky")
-    cells = len(data) * len(glmlr.fit(formula, data).coef)
+    with warnings.catch_warnings(action="ignore"):
+        cells = len(data) * len(glmlr.fit(formula, data).coef)
     statsmodels = {"statsmodels": by_statsmodels(formula, data, weights)}
     return Race(
         by_glmlr(formula, data, weights=weights),
@@ -136,10 +138,23 @@ def small() -> Race:
     return Race(by_glmlr(formula, data), peers, target=5, tolerance=1e-3)
 
 
-@workload
-def multinomial() -> Race:
+def multinomial_race(shared: float) -> Race:
     formula, data = simulate(260_000, 24, classes=6)
+    x = data.columns.drop("y")
+    data[x] = data[x].add(shared * data[x].sum(axis=1), axis=0)
     solvers = ("lbfgs", "newton-cholesky")
     peers = {f"scikit-learn {name}": by_sklearn(formula, data, None, name) for name in solvers}
     ours, size = by_glmlr(formula, data, family="multinomial"), int(data.memory_usage().sum())
     return Race(ours, peers, target=6, tolerance=1e-3, input_bytes=size)
+
+
+@workload
+def multinomial() -> Race:
+    """Independent columns of one scale, which is the best case for L-BFGS."""
+    return multinomial_race(shared=0.0)
+
+
+@workload
+def multinomial_correlated() -> Race:
+    """Every pair of columns has a correlation of 0.58."""
+    return multinomial_race(shared=0.2)

@@ -1,6 +1,7 @@
 """Fits of other shapes and on other public tables, to show that the speed is not a special case."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 
@@ -88,6 +89,18 @@ def diamonds() -> Race:
     data = data.assign(y=(data["cut"] == "Ideal").astype(int))
     formula = "y ~ carat + color + clarity + depth + table + price"
     return race(formula, data[formula.replace("~", "+").split(" + ")])
+
+
+@workload
+def separation_check() -> Race:
+    """Against glmlr's own fit with the check switched off: at most 5% longer."""
+    fit = by_glmlr(*simulate(1_000_000, 10, (8, 50), seed=11))
+
+    def unchecked() -> object:
+        with patch("glmlr.core.separation._proves_overlap", return_value=True):
+            return fit()
+
+    return Race(fit, {"glmlr, unchecked": unchecked}, target=1 / 1.05)
 
 
 @workload

@@ -1,16 +1,16 @@
 """The negative log-likelihood of all the rows: a sum over blocks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from glmlr.core.arrays import Array, Matrix
 from glmlr.core.block import Gram
-from glmlr.core.likelihood import Family
+from glmlr.core.likelihood import Family, Loss
 from glmlr.core.parts import Parts
 from glmlr.core.rows import Rows
 
@@ -68,6 +68,25 @@ class LogLoss:
             return Point(beta, value, self.gather(gradient))
         return Point(beta, value, self.gather(gradient), self.assemble(grams), 1 / reciprocals)
 
+    def at_each(
+        self, betas: Array, curved: Sequence[int], curvature: Callable[[Rows, Loss], Any]
+    ) -> tuple[Array, Array, tuple[Any, ...]]:
+        """The loss and its gradient at each of `betas`, and the `curvature` at some of them.
+
+        Products with X take hardly longer for ten vectors than for one, so all go together.
+        """
+        count, vectors, family = len(betas), self.vectors(betas), self.family
+
+        def terms(rows: Rows) -> tuple[Array, Array, tuple[Any, ...]]:
+            log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
+            each = [family.loss(member, rows) for member in log_odds]
+            products = rows.x.transposed_times(np.concatenate([one.residuals for one in each]))
+            curvatures = tuple(curvature(rows, each[place]) for place in curved)
+            return np.array([one.value for one in each]), products, curvatures
+
+        values, products, curvatures = self.rows.sum(terms)
+        return values, self.gather(products).reshape(betas.shape), curvatures
+
     def gather(self, products: Array) -> Array:
         """Xᵀr for each coefficient vector, from the blocks' columns to the solver's."""
         return (self.basis.T @ products.T).T.ravel()
@@ -84,6 +103,11 @@ class LogLoss:
             for a, b in product(np.flatnonzero(difference), repeat=2):
                 total[a, :, b] += difference[a] * difference[b] * projected
         return total.reshape(self.size, self.size)
+
+
+def pair_grams(rows: Rows, loss: Loss) -> tuple[Gram, ...]:
+    """What `LogLoss.assemble` makes a Hessian of."""
+    return tuple(map(rows.x.gram, loss.curvatures()))
 
 
 def project(gram: Gram, basis: Matrix) -> Array:

@@ -11,7 +11,7 @@ from glmlr.core.curvature import WIDE, Curvature
 from glmlr.core.lasso import ActiveSet
 from glmlr.core.likelihood import Family, Loss
 from glmlr.core.newton import Step
-from glmlr.core.objective import LogLoss, Point
+from glmlr.core.objective import LogLoss, Point, pair_grams
 from glmlr.core.rows import Rows
 
 # A basis with no more entries than this is quicker dense.
@@ -40,34 +40,17 @@ class Penalized:
         return lams * (np.dot(np.abs(betas), self.l1) + np.dot(betas**2, self.l2)).sum(axis=1)
 
     def losses(self, betas: Array, hessians: bool = False) -> tuple[Array, Array, Array | None]:
-        """The loss and its gradient at each of `betas`, and Hessians at the first and the last.
-
-        Products with X take hardly longer for ten vectors than for one, so all go together.
-        """
-        loss, count = self.loss, len(betas)
-        family, basis, vectors = loss.family, loss.basis, loss.vectors(betas)
-        ends = sorted({0, count - 1}) if hessians else []
+        """The loss and its gradient at each of `betas`, and Hessians at the first and the last."""
+        loss, family = self.loss, self.loss.family
         rooted = self.l2.any() and loss.size > WIDE * self.count * len(family.pairs)
 
         def curvature(rows: Rows, member: Loss) -> Any:
-            if rooted:
-                return [_root(rows, member, family, basis)]
-            return tuple(map(rows.x.gram, member.curvatures()))
+            return [_root(rows, member, family, loss.basis)] if rooted else pair_grams(rows, member)
 
-        def terms(rows: Rows) -> tuple[Array, Array, tuple[Any, ...]]:
-            log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
-            each = [family.loss(member, rows) for member in log_odds]
-            products = rows.x.transposed_times(np.concatenate([one.residuals for one in each]))
-            curved = tuple(curvature(rows, each[end]) for end in ends)
-            return np.array([one.value for one in each]), products, curved
-
-        values, products, curved = loss.rows.sum(terms)
+        ends = sorted({0, len(betas) - 1}) if hessians else []
+        values, gradients, curved = loss.at_each(betas, ends, curvature)
         matrices = [np.vstack(found) if rooted else loss.assemble(found) for found in curved]
-        return (
-            values,
-            loss.gather(products).reshape(betas.shape),
-            np.array(matrices) if ends else None,
-        )
+        return values, gradients, np.array(matrices) if ends else None
 
     def select(self, columns: Mask) -> "Penalized":
         """The problem with the other columns held at zero, on copies of those that remain."""

@@ -1,15 +1,17 @@
 """A model without some of its terms: built afresh, or fitted on the whole model's blocks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from glmlr.core.arrays import Array, to_dense, touches
 from glmlr.core.firth import FirthLoss
 from glmlr.core.modes import minimize_globally
-from glmlr.core.newton import Stopping
-from glmlr.core.restriction import Restriction
+from glmlr.core.newton import Stopping, minimize
+from glmlr.core.restriction import Restriction, SideBySide
 from glmlr.core.separation import maximize_likelihood
 from glmlr.errors import ConvergenceWarning, InputError, listing, warn
 from glmlr.fitting.fit import Fit, Optimum
@@ -20,8 +22,12 @@ from glmlr.formula.design import Design
 from glmlr.formula.layout import Layout
 from glmlr.formula.parse import Formula
 
-# A share of the χ². With the last step's promised fall counted in, that is right to eight digits.
+# A share of the χ². With the last step's promised fall counted in, that is right to seven digits.
 _SETTLED = 1e-7
+# This many fits share their passes over the rows. Those waiting hold up to 80 MB of matrices.
+_TOGETHER, _WAITING_ENTRIES = 8, 10_000_000
+
+Terms = TypeVar("Terms", bound=Collection[str])
 
 
 def optimum_for(fit: Fit, purpose: str, in_memory: bool = False) -> Optimum:
@@ -84,6 +90,14 @@ def with_formula(problem: Problem, formula: Formula) -> Problem:
 
 
 @dataclass(frozen=True)
+class _Candidate(Generic[Terms]):
+    dropped: Terms
+    restriction: Restriction
+    start: Array
+    wald: float  # roughly the χ², and at least 1
+
+
+@dataclass(frozen=True)
 class Submodels:
     fit: Fit
     optimum: Optimum
@@ -108,25 +122,59 @@ class Submodels:
 
     def without(self, dropped: Collection[str]) -> float:
         """The least objective without these terms."""
+        return next(self.without_each([dropped]))[1]
+
+    def without_each(self, sets: Iterable[Terms]) -> Iterator[tuple[Terms, float]]:
+        """Each set of terms with the least objective without it, in any order."""
         fit, optimum, loss = self.fit, self.optimum, self.optimum.loss
-        objective = FirthLoss(loss) if fit.firth else loss
-        if not dropped:
-            return objective.at(optimum.beta).value if fit.firth else fit.estimate.loss
-        constraints = self.hypothesis(dropped) @ to_dense(optimum.coordinates.to_design)
-        one = Restriction.of(constraints, convex=not fit.firth)
-        every = one.repeated(loss.family.vectors)
-        if optimum.direction is not None and one.free.size:
-            smaller = replace(loss, basis=loss.basis @ one.free)
-            return maximize_likelihood(smaller, np.zeros(smaller.size))[0].point.value
-        move = every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
-        wald = float(move @ optimum.hessian @ move)
-        stop = Stopping(tolerance=_SETTLED * max(wald, 1.0), exact=False)
-        solution = minimize_globally(objective, optimum.beta + move, every, stop, optimum.hessian)
-        if not solution.converged:
-            message = f"The fit without {listing(sorted(dropped))} stopped short of its optimum."
-            warn(f"{message} Those terms may seem more needed than they are.", ConvergenceWarning)
-            return solution.point.value
-        return solution.point.value - solution.step.decrement / 2
+        waiting: list[_Candidate[Terms]] = []
+        for dropped in sets:
+            if not dropped:
+                full = FirthLoss(loss).at(optimum.beta).value if fit.firth else fit.estimate.loss
+                yield dropped, full
+                continue
+            constraints = self.hypothesis(dropped) @ to_dense(optimum.coordinates.to_design)
+            one = Restriction.of(constraints, convex=not fit.firth)
+            if optimum.direction is not None and one.free.size:
+                smaller = replace(loss, basis=loss.basis @ one.free)
+                yield dropped, maximize_likelihood(smaller, np.zeros(smaller.size))[0].point.value
+                continue
+            every = one.repeated(loss.family.vectors)
+            move = every.cheapest(-every.constraints @ optimum.beta, optimum.hessian)
+            wald = max(float(move @ optimum.hessian @ move), 1.0)
+            waiting.append(_Candidate(dropped, every, optimum.beta + move, wald))
+            if len(waiting) * loss.size**2 > _WAITING_ENTRIES:
+                yield from self._solve(waiting)
+                waiting = []
+        yield from self._solve(waiting)
+
+    def _solve(self, candidates: list[_Candidate[Terms]]) -> Iterator[tuple[Terms, float]]:
+        """Those equally far from the optimum need as many steps, so they go together."""
+        candidates = sorted(candidates, key=attrgetter("wald"))
+        size = 1 if self.fit.firth else _TOGETHER
+        for first in range(0, len(candidates), size):
+            group = candidates[first : first + size]
+            values, falls, converged = self._minima(group)
+            for one, value, fall in zip(group, values, falls, strict=True):
+                if not converged:
+                    warn(
+                        f"The fit without {listing(sorted(one.dropped))} stopped short of its "
+                        "optimum. Those terms may seem more needed than they are.",
+                        ConvergenceWarning,
+                    )
+                yield one.dropped, value - fall if converged else value
+
+    def _minima(self, group: list[_Candidate[Terms]]) -> tuple[list[float], list[float], bool]:
+        """The last value of each objective, and the fall that its last step promises."""
+        loss, hessian = self.optimum.loss, self.optimum.hessian
+        start = np.concatenate([one.start for one in group])
+        stop = Stopping(tolerance=_SETTLED * group[0].wald * len(group), exact=False)
+        if self.fit.firth:
+            found = minimize_globally(FirthLoss(loss), start, group[0].restriction, stop, hessian)
+            return [found.point.value], [found.step.decrement / 2], found.converged
+        together = SideBySide(loss, [one.restriction for one in group])
+        found = minimize(together, start, together.rule, stop, np.array([hessian] * len(group)))
+        return together.values.tolist(), together.falls.tolist(), found.converged
 
 
 def _blind_to(rows: Array, vector: Array) -> Array:

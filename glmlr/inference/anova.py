@@ -1,7 +1,6 @@
 """Type II tests: each term against the model without it and the interactions that contain it."""
 
 import math
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -30,17 +29,15 @@ def anova(fit: Fit) -> pd.DataFrame:
     submodels, terms = Submodels(fit, optimum_for(fit, "anova()")), list(fit.design.terms)
     robust, above = fit.options.covariance != "model", containing(fit.design.formula)
 
-    @cache
-    def distance(dropped: frozenset[str]) -> tuple[float, int]:
-        """Up to constants, the χ² for dropping some terms, and its degrees of freedom."""
-        if robust:
-            return _wald(submodels, dropped)
-        return 2 * submodels.without(dropped), -submodels.parameters(dropped)
-
-    gaps = [
-        np.subtract(distance(above[term] | {term}), distance(above[term]))
-        for term in track(terms, "Testing terms", len(terms))
-    ]
+    sets = dict.fromkeys(s for term in terms for s in (above[term], above[term] | {term}))
+    # Up to constants, the χ² for dropping some terms, and its degrees of freedom.
+    if robust:
+        found = ((dropped, _wald(submodels, dropped)) for dropped in sets)
+    else:
+        least = submodels.without_each(sets)
+        found = ((dropped, (2 * loss, -submodels.parameters(dropped))) for dropped, loss in least)
+    distance = dict(track(found, "Testing terms", len(sets)))
+    gaps = [np.subtract(distance[above[term] | {term}], distance[above[term]]) for term in terms]
     _explain_gaps(fit, [term for term, gap in zip(terms, gaps, strict=True) if math.isnan(gap[0])])
     return _tests(fit, gaps, terms)
 
