@@ -131,11 +131,13 @@ def military() -> Race:
 @workload
 def small() -> Race:
     formula, data = simulate(1_000, 10, (3, 8))
-    peers = {
-        "statsmodels": by_statsmodels(formula, data, None),
-        "glum": by_glum(formula, data, None),
-    }
+    peers = {"statsmodels": by_statsmodels(formula, data, None)}
     return Race(by_glmlr(formula, data), peers, target=5, tolerance=1e-3)
+
+
+@workload
+def small_against_all() -> Race:
+    return race(*simulate(1_000, 10, (3, 8)))
 
 
 def multinomial_race(shared: float) -> Race:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from glmlr.core.parts import single_threaded_blas
 from glmlr.data.columns import Level
 from glmlr.data.partitioned import is_partitioned
 from glmlr.errors import InputError, warn
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from glmlr.fitting.path import Path
 
 
+@single_threaded_blas()
 def fit(
     formula: str,
     data: Any,

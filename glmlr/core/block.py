@@ -83,11 +83,12 @@ class Gram:
     def matrix(self) -> Array:
         full = np.zeros((self.size, self.size))
         for (row, column), tile in self.tiles.items():
-            tile = np.diag(tile) if tile.ndim == 1 else tile
-            rows, columns = slice(row, row + len(tile)), slice(column, column + tile.shape[1])
-            full[rows, columns] = tile
-            if row != column:
-                full[columns, rows] = tile.T
+            rows, columns = slice(row, row + len(tile)), slice(column, column + tile.shape[-1])
+            if tile.ndim == 1:
+                np.fill_diagonal(full[rows, columns], tile)
+                np.fill_diagonal(full[columns, rows], tile)
+            else:
+                full[columns, rows], full[rows, columns] = tile.T, tile
         return full
 
 

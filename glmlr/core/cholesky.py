@@ -29,15 +29,20 @@ class Cholesky:
         return lapack.dtrtri(self.lower, lower=True)[0].T if self.lower.size else self.lower
 
 
+def _factor(symmetric: Array) -> tuple[Array, int]:
+    """LAPACK wants columns, and a symmetric matrix need not be transposed to give them."""
+    return lapack.dpotrf(symmetric.T if symmetric.flags.c_contiguous else symmetric, lower=True)
+
+
 def cholesky(hessian: Array) -> Cholesky:
     """Factor H, raising its diagonal (Levenberg's damping) if it is not positive definite."""
     diagonal = hessian.diagonal()
-    lower, failed = lapack.dpotrf(hessian, lower=True)
+    lower, failed = _factor(hessian)
     if not failed and diagonal.min(initial=1) >= _LEAST_CURVATURE:
         return Cholesky(lower, float((lower.diagonal() ** 2 / diagonal).min(initial=1)))
     for damping in _DAMPINGS:
         raised = np.diag(damping * np.abs(diagonal) + _LEAST_CURVATURE)
-        lower, failed = lapack.dpotrf(hessian + raised, lower=True)
+        lower, failed = _factor(hessian + raised)
         if not failed:
             return Cholesky(lower, 0.0)
     return Cholesky(np.diag(np.sqrt(np.abs(diagonal) + _LEAST_CURVATURE)), 0.0)
@@ -45,7 +50,7 @@ def cholesky(hessian: Array) -> Cholesky:
 
 def independent(gram: Array, floors: Array) -> Mask:
     """Going left to right, the columns whose squared distance from those kept tops its floor."""
-    lower, failed = lapack.dpotrf(gram, lower=True)
+    lower, failed = _factor(gram)
     if not failed and (lower.diagonal() ** 2 > floors).all():
         return np.ones(len(gram), dtype=bool)
     if len(gram) == 1:

@@ -66,9 +66,8 @@ class Coordinates:
     def in_design(self, betas: Array) -> Array:
         """β, or each column of a matrix of them, in the design's columns."""
         count, size = len(betas) // max(len(self.columns), 1), len(self.columns)
-        return np.concatenate(
-            [self.to_design @ betas[k * size : (k + 1) * size] for k in range(max(count, 1))]
-        )
+        parts = [self.to_design @ betas[k * size : (k + 1) * size] for k in range(max(count, 1))]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def in_design_exactly(self, betas: Array) -> Array:
         """As `in_design`, for vectors whose zeros carry meaning and must survive rounding."""
@@ -107,9 +106,9 @@ def condition(
         rounding = _ALIASED * (abs(coordinates.to_design).T @ sizes)
         kept = independent(gram, np.maximum(_DOUBTFUL * norms**2, rounding**2))
         if kept.all():
-            return Conditioned(
-                coordinates.scaled(1 / norms), rows, aliases, gram / norms / norms[:, None]
-            )
+            gram /= norms
+            gram /= norms[:, None]
+            return Conditioned(coordinates.scaled(1 / norms), rows, aliases, gram)
         if sample is not None:
             return condition(rows, coordinates)
         combinations = dependencies(gram, kept)

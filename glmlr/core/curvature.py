@@ -44,7 +44,7 @@ class Curvature:
             face = self.matrix.take(free, axis=0).take(free, axis=1)
         diagonal = face.reshape(-1)[:: len(free) + 1]
         diagonal += _DAMPING * diagonal + ridge
-        return cholesky(face.T).solve
+        return cholesky(face).solve
 
 
 def is_root(matrix: Array) -> bool:

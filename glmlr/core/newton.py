@@ -130,7 +130,7 @@ def minimize(
         history.append(point.value)
         if step.decrement <= tolerance and (fresh or not stop.exact):
             return Solution(point, step, True, tuple(history))
-        rate = step.decrement / previous if previous < math.inf else stop.keep
+        rate = step.decrement / previous
         stalled = fresh and rate > stop.keep and stop.interrupt and stop.interrupt(point, step)
         if stalled or len(history) > stop.max_iter:
             return Solution(point, step, False, tuple(history))

@@ -9,7 +9,7 @@ from glmlr.core.cholesky import cholesky
 from glmlr.core.coordinates import Conditioned, Coordinates, condition, usual_scales
 from glmlr.core.newton import Solution, Stopping
 from glmlr.core.objective import LogLoss
-from glmlr.core.pilot import draw_pilot, warm_start
+from glmlr.core.pilot import draw_pilot, histogram, warm_start
 from glmlr.core.separation import Recession, describe, maximize_likelihood, trusted
 from glmlr.errors import InputError
 from glmlr.fitting.covariance import covariance_root
@@ -40,7 +40,8 @@ def starting_point(problem: Problem) -> Start:
             f"the model has {parameters:,} coefficients, and the limit without a penalty is "
             f"{MAX_PARAMETERS:,}. Use fewer terms or levels, or Lasso()."
         )
-    pilot = draw_pilot(problem.patterns, family, problem.n_patterns, len(coordinates.columns))
+    shape = problem.patterns, family, problem.n_patterns, len(coordinates.columns)
+    pilot = (binned := histogram(*shape)) or draw_pilot(*shape)
     conditioned = condition(problem.patterns, coordinates, pilot)
     coordinates = conditioned.coordinates
     if not len(coordinates.columns):
@@ -49,9 +50,8 @@ def starting_point(problem: Problem) -> Start:
     beta, hessian = null_start(problem, coordinates), _null_hessian(problem, conditioned.gram)
     stop = Stopping.for_cost(_hessian_cost(problem), (problem.options.solver or Newton()).max_iter)
     if pilot is not None:
-        beta, hessian = warm_start(
-            LogLoss(coordinates.extend(pilot), family, loss.basis), beta, hessian, stop
-        )
+        small = LogLoss(coordinates.extend(pilot), family, loss.basis)
+        beta, hessian = warm_start(small, beta, hessian, stop, sampled=binned is None)
     return Start(loss, conditioned, beta, hessian, stop)
 
 
@@ -59,9 +59,9 @@ def _hessian_cost(problem: Problem) -> float:
     """Roughly, in gradients: a Gram matrix for each pair of classes, then a Cholesky factor."""
     family, layout = problem.family, problem.encoder.layout
     grams = len(family.pairs) / family.vectors * (2 + layout.dense_width / 25)
-    return grams + (family.vectors * len(problem.design.columns)) ** 3 / 2e3 / max(
-        problem.n_patterns, 5e3
-    )
+    # A pass spends about 2,000 operations' time on a row, and 5,000 rows' time on starting.
+    operations = 2e3 * max(problem.n_patterns, 5e3)
+    return grams + (family.vectors * len(problem.design.columns)) ** 3 / operations
 
 
 def _null_hessian(problem: Problem, gram: Array) -> Array | None:

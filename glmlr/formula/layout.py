@@ -20,7 +20,7 @@ _SMALL_MATRIX = 50_000
 # An interaction of a factor and a number with this few columns is cheaper dense.
 _FEW_COLUMNS = 2
 # A block's dense part stays within the processor's cache, at about 8 MB.
-_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 1_000_000, 2_000, 64_000
+_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 1_000_000, 9_000, 64_000
 # Centring need only be rough, so the median of this many rows will do.
 _CENTRING_ROWS = 51
 
@@ -164,7 +164,7 @@ class Layout:
                 coding = piece.contrasts[name][levels[coded.index(name)][rows % cells]]
             else:
                 coding = np.ones((len(rows), self.design.factors[name].width))
-            at, place = np.nonzero(coding)
+            at, place = np.divmod(np.flatnonzero(coding != 0), coding.shape[1])
             rows, values = rows[at], values[at] * coding[at, place]
             columns = columns[at] + column_stride * place
             column_stride *= coding.shape[1]

@@ -47,7 +47,9 @@ def assert_equals_statsmodels(right, data, **options):
     assert (model.loglik, model.aic, model.bic) == pytest.approx((want.llf, want.aic, want.bic))
 
 
-@pytest.mark.parametrize("right", ["1", "x + z + g", "0 + g + x", "g * x + C(z)", "g * C(z)"])
+@pytest.mark.parametrize(
+    "right", ["1", "x", "np.exp(2 * x)", "x + z + g", "0 + g + x", "g * x + C(z)", "g * C(z)"]
+)
 @pytest.mark.parametrize("n", [600, 40_000])
 def test_equals_statsmodels(right, n):
     assert_equals_statsmodels(right, simulate(n))
