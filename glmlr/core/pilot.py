@@ -87,7 +87,7 @@ def histogram(parts: Parts[Rows], family: Family, count: int, width: int) -> Par
         return None
     low, density, cells = ends.min(), (_BINS - 1) / np.ptp(ends), _BINS * family.classes
 
-    def pool(rows: Rows) -> tuple[Array, Array]:
+    def pool(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         x = rows.x.dense[1]
         cell = ((x - low) * density).astype(np.intp) * family.classes + rows.y
         return np.bincount(cell, rows.weight, cells), np.bincount(cell, rows.weight * x, cells)
