@@ -20,8 +20,9 @@ from glmlr.core.rows import Rows
 
 # Below this pivot the determinant is rounding. The true objective is vast there.
 _SINGULAR = 1e-14
-# Below this one it has lost six digits, and is worked out again on uncorrelated columns.
-_BLURRED = 1e-6
+# Below this one it has lost more digits than the line search allows for, and is worked out again
+# on uncorrelated columns.
+_BLURRED = 1e-3
 # Smaller weights are taken as zero, because products that underflow are very slow.
 _LEAST_WEIGHT = 1e-100
 # A row is loose if the variance of its log-odds tops this; others slow Newton by under a quarter.

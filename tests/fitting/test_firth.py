@@ -112,9 +112,10 @@ def test_a_level_of_one_row_has_its_own_closed_form(births):
     assert np.isfinite(model.coefficients()).all(axis=None)
 
 
-def test_many_separated_rows_converge_whichever_way_the_boundary_lies():
+@pytest.mark.parametrize("seed", range(4))
+def test_many_separated_rows_converge_whichever_way_the_boundary_lies(seed):
     """Rows near a slanted boundary make the information all but singular."""
-    a, b = np.random.default_rng(0).normal(size=(2, 20_000))
+    a, b = np.random.default_rng(seed).normal(size=(2, 20_000))
     data = {"a": a, "b": b, "y": a + b > 0}
     slanted, square = firth("y ~ a + b", data), firth("y ~ I(a + b) + b", data)
     assert slanted.converged
