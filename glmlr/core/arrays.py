@@ -12,14 +12,14 @@ Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any
 
 # Up to this many entries, a dense product beats the fixed cost of a sparse one.
-_DENSE_ENTRIES = 10_000
+DENSE_ENTRIES = 10_000
 # A product this small beside its terms is a zero that rounding has blurred.
 _CANCELLED = 1e-7
 
 
 def from_entries(rows: Codes, columns: Codes, values: Array, shape: tuple[int, int]) -> Matrix:
     """A matrix from its distinct non-zero entries."""
-    if shape[0] * shape[1] > _DENSE_ENTRIES:
+    if shape[0] * shape[1] > DENSE_ENTRIES:
         from scipy.sparse import csc_array
 
         return csc_array((values, (rows, columns)), shape=shape)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Mask, Matrix, to_dense
+from glmlr.core.arrays import DENSE_ENTRIES, Array, Mask, Matrix, to_dense
 from glmlr.core.curvature import WIDE, Curvature
 from glmlr.core.lasso import ActiveSet
 from glmlr.core.likelihood import Family, Loss
@@ -14,8 +14,6 @@ from glmlr.core.newton import Step
 from glmlr.core.objective import LogLoss, Point, pair_grams
 from glmlr.core.rows import Rows
 
-# A basis with no more entries than this is quicker dense.
-_SMALL_BASIS = 10_000
 # A stronger penalty could overflow, and this one already leaves nothing of a coefficient.
 _STRONGEST = 1e300
 
@@ -65,7 +63,7 @@ class Penalized:
 
         narrowed = self.loss.rows.map(narrow)
         basis = basis[np.flatnonzero(narrowed.sum(lambda pair: pair[1]))]
-        if basis.shape[0] * basis.shape[1] <= _SMALL_BASIS:
+        if basis.shape[0] * basis.shape[1] <= DENSE_ENTRIES:
             basis = to_dense(basis)
         loss = LogLoss(narrowed.map(lambda pair: pair[0]), self.loss.family, basis)
         return Penalized(loss, self.l1[columns], self.l2[columns], self.count)

@@ -6,10 +6,10 @@ import numpy as np
 
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.lasso import MARGIN
-from glmlr.core.likelihood import behind
 from glmlr.core.newton import Solution, Stopping, minimize
 from glmlr.core.objective import Point
 from glmlr.core.penalty import Penalized, Stretch
+from glmlr.core.separation import shifts
 from glmlr.errors import InputError
 
 # A Hessian of this order takes 800 MB, and several are alive at once.
@@ -120,10 +120,5 @@ def _settle(stretch: Stretch, start: Array, stop: Precision, hessian: Array | No
 
 def _moving(stretch: Stretch, direction: Array) -> bool:
     """Asked of the smallest λ, whose penalty holds the least."""
-    loss, step = stretch.penalized.loss, direction.reshape(stretch.shape)[-1]
-    if np.abs(step).max() <= _STILL:
-        return False
-    family, vectors = loss.family, loss.vectors(step)
-    return bool(
-        loss.rows.sum(lambda rows: behind(family.scores(rows.x.times(vectors)), _MOVING).any())
-    )
+    step = direction.reshape(stretch.shape)[-1]
+    return bool(np.abs(step).max() > _STILL) and shifts(stretch.penalized.loss, step, _MOVING)

@@ -146,10 +146,10 @@ def _trailing(scores: Array, rows: Rows, gap: float) -> Mask:
 
 def _moves(loss: LogLoss, point: Point, step: Step, gap: float) -> bool:
     # The decrement is Σ weight · change², which usually rules out a large change at no cost.
-    return step.decrement >= point.least_weight * gap**2 and _shifts(loss, step.direction, gap)
+    return step.decrement >= point.least_weight * gap**2 and shifts(loss, step.direction, gap)
 
 
-def _shifts(loss: LogLoss, direction: Array, gap: float) -> bool:
+def shifts(loss: LogLoss, direction: Array, gap: float) -> bool:
     """Whether a change in β moves any log-odds that still count by more than `gap`."""
     family, vectors = loss.family, loss.vectors(direction)
     moving = loss.rows.sum(
@@ -189,7 +189,7 @@ def _unseen(loss: LogLoss) -> tuple[Array, Mask]:
     free, surely = (independent(gram, p * gram.diagonal()) for p in (_TRUSTED_PIVOT, _SURE_PIVOT))
     if (free != surely).any():
         span = dependencies(gram, surely)
-        if not _shifts(loss, (span / np.linalg.norm(span, axis=0)).sum(axis=1), TIE):
+        if not shifts(loss, (span / np.linalg.norm(span, axis=0)).sum(axis=1), TIE):
             return span, surely
     return dependencies(gram, free), free
 
