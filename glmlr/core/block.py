@@ -3,10 +3,11 @@
 Rows run along the last axis of every array here, so that each column is contiguous.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations, combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from glmlr.core.arrays import Array, Codes, Mask, Matrix
 
 # Two numbers of this many bits leave room in a float's 53 to add 512 of their products.
 _LEADING_BITS = 22
+# Among this many columns, a lasso may use so small a share that copying those out is cheaper.
+_WIDE, _SPARSE = 500, 0.2
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class Gram:
         return Gram(self.size, {at: tile + other.tiles[at] for at, tile in self.tiles.items()})
 
     def matrix(self) -> Array:
+        if (whole := self.tiles.get((0, 0))) is not None and whole.shape == (self.size,) * 2:
+            return whole
         full = np.zeros((self.size, self.size))
         for (row, column), tile in self.tiles.items():
             rows, columns = slice(row, row + len(tile)), slice(column, column + tile.shape[-1])
@@ -120,12 +125,15 @@ class Block:
             ]
             start += group.size * len(group.values)
 
-    def _runs(self) -> Iterator[_Run]:
-        return (run for group in self._groups() for run in group)
+    def _runs(self) -> Iterable[_Run]:
+        return chain.from_iterable(self._groups()) if self.coded else ()
 
     def times(self, vectors: Array) -> Array:
         """X·θ for each row θ of `vectors`."""
-        result = np.dot(vectors[:, self.dense_start :], self.dense)
+        dense, slopes = self.dense, vectors[:, self.dense_start :]
+        if len(dense) > _WIDE and (used := slopes.any(axis=0)).mean() < _SPARSE:
+            dense, slopes = dense[used], slopes[:, used]
+        result = np.dot(slopes, dense)
         for run in self._runs():
             result += run.scaled(vectors[:, run.columns].take(run.codes, axis=1))
         return result
@@ -150,7 +158,9 @@ class Block:
         else:  # BLAS does half the work when both sides are one array
             rooted = self.dense * np.sqrt(weight)
             tiles = {(start, start): np.dot(rooted, rooted.T)}
-        if self.coded and len(self.dense):
+        if not self.coded:
+            return Gram(self.width, tiles)
+        if len(self.dense):
             tiles[0, start] = _sparse([*chain(*groups)], weight) @ self.dense.T
         for group in groups:
             for a, b in combinations_with_replacement(group, 2):
@@ -184,6 +194,13 @@ class Block:
         for place, column in enumerate(self.dense, self.dense_start):
             totals[:, place] = np.bincount(groups, column * weight, count)
         return totals
+
+    def columns(self) -> Array:
+        """Xᵀ, written out."""
+        coded = np.zeros((self.dense_start, len(self)))
+        for run in self._runs():
+            coded[run.start + run.codes, np.arange(len(self))] = run.scaled(np.ones(len(self)))
+        return np.vstack([coded, self.dense]) if self.coded else self.dense
 
     def take(self, rows: np.ndarray) -> "Block":
         """The rows at these positions."""
@@ -253,7 +270,6 @@ def stack(blocks: Sequence[Block]) -> Block:
     return Block(np.hstack([block.dense for block in blocks]), coded)
 
 
-def join(arrays: Sequence[Array | None]) -> Array | None:
+def join(arrays: Sequence[Any]) -> Any:
     """Concatenate the arrays of a field that is either set in all blocks or in none."""
-    present = [array for array in arrays if array is not None]
-    return np.concatenate(present) if present else None
+    return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays)

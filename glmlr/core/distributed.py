@@ -25,7 +25,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, KilledWorker, as_completed, futures_of
 
 from glmlr.core.memory import arrays_in, measure, memory_reused, spare_bytes
-from glmlr.core.parts import Parts, single_threaded_blas
+from glmlr.core.parts import Parts, add, single_threaded_blas
 from glmlr.core.progress import DELAY_SECONDS, is_watched, track
 from glmlr.errors import InputError
 
@@ -46,15 +46,8 @@ class _Report:
     refusal: tuple[int, InputError] | None = None
 
     def __add__(self, other: "_Report") -> "_Report":
-        total = _add_present(self.total, other.total)
+        total = add(self.total, other.total)
         return _Report(total, self.held + other.held, self.refusal or other.refusal)
-
-
-def _add_present(left: Any, right: Any) -> Any:
-    """As `add`, where either side may have had no rows to answer from."""
-    if left is None or right is None:
-        return right if left is None else left
-    return tuple(map(_add_present, left, right)) if type(left) is tuple else left + right
 
 
 @dataclass(frozen=True)

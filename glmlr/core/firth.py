@@ -43,6 +43,11 @@ class FirthLoss:
     def at(self, beta: Array, hessian: bool = False) -> Point:
         return self.evaluate(beta, hessian)[0]
 
+    def at_each(self, betas: Array) -> tuple[Array, Array]:
+        """Values and gradients. Each has an information of its own, so they share no work."""
+        points = list(map(self.at, betas))
+        return np.array([one.value for one in points]), np.array([one.gradient for one in points])
+
     def evaluate(self, beta: Array, hessian: bool) -> Evaluation:
         loss, family, vectors = self.loss, self.loss.family, self.loss.vectors(beta)
 

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,15 @@ _MANY_ROWS, _FACTORS = 4_000, 32
 
 @dataclass(frozen=True)
 class Loss:
-    """The weighted loss of some rows, and its derivatives."""
+    """The weighted loss of some rows, and its derivatives.
 
-    value: float
+    Log-odds may come for several fits at once, along a leading axis that these then have too.
+    """
+
+    value: Any
     residuals: Array  # weight × (p − y): coefficient vectors × rows
-    curvatures: Callable[[], Iterable[Array]]  # weight × pₖpₗ for each pair, when asked for
+    # Weight × pₖpₗ for each pair, when asked for. An argument picks one of several fits.
+    curvatures: Callable[..., Iterable[Array]]
 
 
 class Family(ABC):
@@ -37,6 +42,11 @@ class Family(ABC):
         self.coding = coding  # classes × vectors: the classes' scores are coding · log-odds
         self.classes, self.vectors = coding.shape
         self.pairs = list(combinations(range(self.classes), 2))
+
+    def intercepts(self, totals: Array) -> Array:
+        """The log-odds that give the classes these shares. With no reference, they sum to zero."""
+        logs, reference = np.log(totals), ~self.coding.any(axis=1)
+        return np.dot(logs, self.coding) - (logs[reference] if reference.any() else logs.mean())
 
     def scores(self, log_odds: Array) -> Array:
         """Log-probabilities up to a constant in each row: classes × rows."""
@@ -65,29 +75,31 @@ class Binomial(Family):
     @staticmethod
     def _limit(log_odds: Array, excluded: Mask | None) -> Array:
         if excluded is None:
-            return log_odds[0]
-        return np.where(excluded[0], _CERTAIN, np.where(excluded[1], -_CERTAIN, log_odds[0]))
+            return log_odds
+        return np.where(excluded[0], _CERTAIN, np.where(excluded[1], -_CERTAIN, log_odds))
 
     def probabilities(self, log_odds: Array, excluded: Mask | None = None) -> Array:
         # Each class has 1 / (1 + the odds against it), and one costly exp gives both odds.
         odds = np.empty((2, *log_odds.shape[1:]))
         with np.errstate(over="ignore", divide="ignore"):
-            np.exp(self._limit(log_odds, excluded), out=odds[0])
+            np.exp(self._limit(log_odds[0], excluded), out=odds[0])
             np.reciprocal(odds[0], out=odds[1])
         odds += 1.0
         return np.reciprocal(odds, out=odds)
 
     def loss(self, log_odds: Array, rows: Rows) -> Loss:
         # Everything is written in the smaller of p and 1 − p, which keeps its precision.
-        eta = self._limit(log_odds, rows.excluded)
+        eta = self._limit(log_odds[..., 0, :], rows.excluded)
         odds = np.exp(np.copysign(eta, -1.0))
         missed = np.subtract(~np.signbit(eta), rows.y, dtype=float)
-        value = _log1p_sum(odds, rows.weight) + float(np.dot(missed * rows.weight, eta))
+        value = _log1p_sum(odds, rows.weight) + np.dot(missed * eta, rows.weight)
         larger = 1.0 / (1.0 + odds)
         smaller = np.multiply(odds, larger, out=odds)
         missed -= np.copysign(smaller, eta)
         missed *= rows.weight
-        return Loss(value, missed[None], lambda: [rows.weight * smaller * larger])
+        return Loss(
+            value, missed[..., None, :], lambda at=...: [rows.weight * smaller[at] * larger[at]]
+        )
 
     def totals(self, y: np.ndarray, weight: Array) -> Array:
         return np.array([np.dot(weight, 1 - y), np.dot(weight, y)])
@@ -104,11 +116,11 @@ class Multinomial(Family):
         super().__init__(np.eye(classes)[:, self._free])
 
     def _shifted(self, log_odds: Array, excluded: Mask | None) -> Array:
-        scores = np.zeros((self.classes, log_odds.shape[1]))
-        scores[self._free] = log_odds
+        scores = np.zeros((*log_odds.shape[:-2], self.classes, log_odds.shape[-1]))
+        scores[..., self._free, :] = log_odds
         if excluded is not None:
-            scores[excluded] = -_CERTAIN
-        scores -= scores.max(axis=0)
+            scores[..., excluded] = -_CERTAIN
+        scores -= scores.max(axis=-2, keepdims=True)
         return scores
 
     def probabilities(self, log_odds: Array, excluded: Mask | None = None) -> Array:
@@ -118,20 +130,22 @@ class Multinomial(Family):
     def loss(self, log_odds: Array, rows: Rows) -> Loss:
         scores = self._shifted(log_odds, rows.excluded)
         own = rows.y.astype(np.intp) * len(rows) + np.arange(len(rows))
+        if scores.ndim > 2:
+            own = own + np.arange(0, scores.size, scores[0].size)[:, None]
         odds = np.exp(scores)
-        total = odds.sum(axis=0)
-        value = float(np.dot(rows.weight, np.log(total) - scores.take(own)))
+        total = odds.sum(axis=-2)
+        value = np.dot(np.log(total) - scores.take(own), rows.weight)
         share = rows.weight / total
-        residuals = odds * share
+        residuals = odds * share[..., None, :]
         # The observed class's p − 1 is minus the sum of the others, which keeps its precision.
         residuals.put(own, 0.0)
-        residuals.put(own, -residuals.sum(axis=0))
+        residuals.put(own, -residuals.sum(axis=-2))
 
-        def curvatures() -> Iterable[Array]:
-            scaled = odds * (share / total)
-            return (scaled[first] * odds[second] for first, second in self.pairs)
+        def curvatures(at: Any = ...) -> Iterable[Array]:
+            scaled = odds[at] * (share[at] / total[at])
+            return (scaled[first] * odds[at][second] for first, second in self.pairs)
 
-        return Loss(value, residuals[self._free], curvatures)
+        return Loss(value, residuals.take(self._free, axis=-2), curvatures)
 
     def totals(self, y: np.ndarray, weight: Array) -> Array:
         return np.bincount(y, weight, self.classes).astype(float)
@@ -140,13 +154,13 @@ class Multinomial(Family):
         return np.where(y == np.arange(self.classes)[:, None], -1, y)
 
 
-def _log1p_sum(odds: Array, weight: Array) -> float:
+def _log1p_sum(odds: Array, weight: Array) -> Any:
     """Σ weight · log(1 + odds) for odds up to 1. Unweighted, the logs of products will do."""
-    if len(odds) < _MANY_ROWS or (weight != 1).any():
-        return float(np.dot(weight, np.log1p(odds)))
-    whole = len(odds) - len(odds) % _FACTORS
-    products = (1.0 + odds[:whole]).reshape(_FACTORS, -1).prod(axis=0)
-    return float(np.log(products).sum() + np.log1p(odds[whole:]).sum())
+    if len(weight) < _MANY_ROWS or (weight != 1).any():
+        return np.dot(np.log1p(odds), weight)
+    whole = len(weight) - len(weight) % _FACTORS
+    products = (1.0 + odds[..., :whole]).reshape(*odds.shape[:-1], _FACTORS, -1).prod(axis=-2)
+    return np.log(products).sum(axis=-1) + np.log1p(odds[..., whole:]).sum(axis=-1)
 
 
 def behind(scores: Array, gap: float | Array) -> Mask:

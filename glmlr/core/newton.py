@@ -96,6 +96,7 @@ class Stopping:
 class Solution:
     point: Point  # the last point evaluated
     step: Step  # the step from it
+    hessian: Array  # the one behind that step, which may be of an earlier point
     converged: bool
     history: tuple[float, ...]
 
@@ -124,16 +125,16 @@ def minimize(
     while True:
         fresh = point.hessian is not None
         if point.hessian is not None:
-            step_from = rule(point.hessian)
-        assert step_from is not None
+            hessian, step_from = point.hessian, rule(point.hessian)
+        assert hessian is not None and step_from is not None
         step, tolerance = step_from(point), stop.tolerance_at(point)
         history.append(point.value)
         if step.decrement <= tolerance and (fresh or not stop.exact):
-            return Solution(point, step, True, tuple(history))
+            return Solution(point, step, hessian, True, tuple(history))
         rate = step.decrement / previous
         stalled = fresh and rate > stop.keep and stop.interrupt and stop.interrupt(point, step)
         if stalled or len(history) > stop.max_iter:
-            return Solution(point, step, False, tuple(history))
+            return Solution(point, step, hessian, False, tuple(history))
         if fresh:  # convergence is then quadratic, and the faster the more data there are
             rate = step.decrement / math.sqrt(max(abs(point.value), 1.0))
         else:  # the dearer a Hessian, the surer we must be that the next one is the last
@@ -141,7 +142,7 @@ def minimize(
         last = stop.exact and step.decrement * min(rate, 1.0) <= tolerance / 2
         better = _backtrack(objective, point, step, hessian=rate > stop.keep or last)
         if better is None and fresh:
-            return Solution(point, step, False, tuple(history))
+            return Solution(point, step, hessian, False, tuple(history))
         point = better or objective.at(point.beta, hessian=True)
         previous = max(step.decrement, tolerance)
 

@@ -1,21 +1,23 @@
 """The negative log-likelihood of all the rows: a sum over blocks."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from glmlr.core.arrays import Array, Matrix
-from glmlr.core.block import Gram
-from glmlr.core.likelihood import Family, Loss
+from glmlr.core.block import Gram, join
+from glmlr.core.likelihood import Family
 from glmlr.core.parts import Parts
 from glmlr.core.rows import Rows
 
 # A Hessian up to this order costs less than reading the rows, and saves passes.
 _CHEAP_HESSIAN = 500
+# The losses of several fits are computed together while this many log-odds stay in the cache.
+_CACHED_ENTRIES = 16_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,22 @@ class Point:
 
 class Objective(Protocol):
     def at(self, beta: Array, hessian: bool = False) -> Point: ...
+
+
+# What is kept of some rows' weights in the Hessian, which come for each pair of classes.
+Reduction: TypeAlias = Callable[[Rows, Iterable[Array]], Any]
+
+
+def pair_grams(rows: Rows, weights: Iterable[Array]) -> tuple[tuple[Gram, ...], float]:
+    """What `LogLoss.assemble` makes a Hessian of, and the reciprocal of the least weight.
+
+    A minimum is not a sum over blocks, but the sum of reciprocals bounds it.
+    """
+    grams, least = [], math.inf
+    for weight in weights:
+        grams.append(rows.x.gram(weight))
+        least = min(least, float(weight.min(initial=math.inf)))
+    return tuple(grams), 1 / least if least else math.inf
 
 
 @dataclass(frozen=True)
@@ -51,25 +69,15 @@ class LogLoss:
         return np.ascontiguousarray((self.basis @ solver_vectors.T).T)
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
-        vectors, family = self.vectors(beta), self.family
         hessian = hessian or (self.rows.dear and self.size <= _CHEAP_HESSIAN)
-
-        def terms(rows: Rows) -> tuple[float, Array, tuple[Gram, ...], float]:
-            loss = family.loss(rows.log_odds(vectors), rows)
-            gradient, grams, least = rows.x.transposed_times(loss.residuals), [], math.inf
-            for weight in loss.curvatures() if hessian else ():
-                grams.append(rows.x.gram(weight))
-                least = min(least, float(weight.min(initial=math.inf)))
-            # A minimum is not a sum, but the sum of reciprocals bounds it.
-            return loss.value, gradient, tuple(grams), 1 / least if least else math.inf
-
-        value, gradient, grams, reciprocals = self.rows.sum(terms)
+        values, gradients, curved = self.at_each(beta[None], [0] * hessian)
         if not hessian:
-            return Point(beta, value, self.gather(gradient))
-        return Point(beta, value, self.gather(gradient), self.assemble(grams), 1 / reciprocals)
+            return Point(beta, float(values[0]), gradients[0])
+        [(grams, lightness)] = curved
+        return Point(beta, float(values[0]), gradients[0], self.assemble(grams), 1 / lightness)
 
     def at_each(
-        self, betas: Array, curved: Sequence[int], curvature: Callable[[Rows, Loss], Any]
+        self, betas: Array, curved: Sequence[int] = (), curvature: Reduction = pair_grams
     ) -> tuple[Array, Array, tuple[Any, ...]]:
         """The loss and its gradient at each of `betas`, and the `curvature` at some of them.
 
@@ -79,10 +87,14 @@ class LogLoss:
 
         def terms(rows: Rows) -> tuple[Array, Array, tuple[Any, ...]]:
             log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
-            each = [family.loss(member, rows) for member in log_odds]
-            products = rows.x.transposed_times(np.concatenate([one.residuals for one in each]))
-            curvatures = tuple(curvature(rows, each[place]) for place in curved)
-            return np.array([one.value for one in each]), products, curvatures
+            size = 1 + _CACHED_ENTRIES // (1 + log_odds[0].size)
+            losses = [family.loss(log_odds[at : at + size], rows) for at in range(0, count, size)]
+            residuals = join([loss.residuals for loss in losses]).reshape(len(vectors), -1)
+            return (
+                join([loss.value for loss in losses]),
+                rows.x.transposed_times(residuals),
+                tuple(curvature(rows, losses[at // size].curvatures(at % size)) for at in curved),
+            )
 
         values, products, curvatures = self.rows.sum(terms)
         return values, self.gather(products).reshape(betas.shape), curvatures
@@ -103,11 +115,6 @@ class LogLoss:
             for a, b in product(np.flatnonzero(difference), repeat=2):
                 total[a, :, b] += difference[a] * difference[b] * projected
         return total.reshape(self.size, self.size)
-
-
-def pair_grams(rows: Rows, loss: Loss) -> tuple[Gram, ...]:
-    """What `LogLoss.assemble` makes a Hessian of."""
-    return tuple(map(rows.x.gram, loss.curvatures()))
 
 
 def project(gram: Gram, basis: Matrix) -> Array:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ContextDecorator
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, Generic, TypeVar
@@ -44,10 +44,10 @@ class Parts(ABC, Generic[Part]):
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add two results: tuples item by item, and anything else (so lists join) with `+`."""
-    if type(left) is tuple:
-        return tuple(map(add, left, right))
-    return None if left is None else left + right
+    """Add two results: tuples item by item, None as nothing, and the rest (lists too) with `+`."""
+    if left is None or right is None:
+        return right if left is None else left
+    return tuple(map(add, left, right)) if type(left) is tuple else left + right
 
 
 def thread_count() -> int:
@@ -57,30 +57,33 @@ def thread_count() -> int:
     return max(1, int(asked)) if asked.isdecimal() else cores or 1
 
 
-_controller = cache(ThreadpoolController)
-_blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_holders = 0
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
+class single_threaded_blas(ContextDecorator):
     """Hold BLAS to one thread: its threads would fight ours, and their count changes rounding.
 
     The setting belongs to the process, so the last of any concurrent holders restores it.
     """
-    global _blas_holders
-    with _blas_lock:
-        if not _blas_holders:
-            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _blas_holders += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_holders -= 1
-            if not _blas_holders:
-                _blas_limit.close()
+
+    _lock, _holders = threading.Lock(), 0
+    _limit: Any = None
+
+    @classmethod
+    def __enter__(cls) -> None:
+        with cls._lock:
+            if not cls._holders:
+                cls._limit = _blas().limit(limits=1)
+            cls._holders += 1
+
+    @classmethod
+    def __exit__(cls, *error: object) -> None:
+        with cls._lock:
+            cls._holders -= 1
+            if not cls._holders:
+                cls._limit.restore_original_limits()
 
 
 @dataclass(frozen=True)

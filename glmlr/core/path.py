@@ -42,8 +42,7 @@ def null_fit(penalized: Penalized) -> Solved:
     totals, offsets = penalized.loss.rows.sum(
         lambda rows: (family.totals(rows.y, rows.weight), rows.offset is not None)
     )
-    logs = np.log(totals / totals[0])
-    betas = np.dot(logs, family.coding)[None, :, None] * intercept
+    betas = family.intercepts(totals)[None, :, None] * intercept
     if offsets and intercept.any():
         return solve_within(penalized, np.ones(1), betas, intercept, Precision())
     losses, gradients, _ = penalized.losses(betas)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from glmlr.core.arrays import DENSE_ENTRIES, Array, Mask, Matrix, to_dense
 from glmlr.core.curvature import WIDE, Curvature
 from glmlr.core.lasso import ActiveSet
-from glmlr.core.likelihood import Family, Loss
+from glmlr.core.likelihood import Family
 from glmlr.core.newton import Step
-from glmlr.core.objective import LogLoss, Point, pair_grams
+from glmlr.core.objective import LogLoss, Point
 from glmlr.core.rows import Rows
 
 # A stronger penalty could overflow, and this one already leaves nothing of a coefficient.
@@ -39,15 +39,15 @@ class Penalized:
 
     def losses(self, betas: Array, hessians: bool = False) -> tuple[Array, Array, Array | None]:
         """The loss and its gradient at each of `betas`, and Hessians at the first and the last."""
-        loss, family = self.loss, self.loss.family
-        rooted = self.l2.any() and loss.size > WIDE * self.count * len(family.pairs)
-
-        def curvature(rows: Rows, member: Loss) -> Any:
-            return [_root(rows, member, family, loss.basis)] if rooted else pair_grams(rows, member)
-
-        ends = sorted({0, len(betas) - 1}) if hessians else []
-        values, gradients, curved = loss.at_each(betas, ends, curvature)
-        matrices = [np.vstack(found) if rooted else loss.assemble(found) for found in curved]
+        loss, ends = self.loss, sorted({0, len(betas) - 1}) if hessians else []
+        if loss.size > WIDE * self.count * len(loss.family.pairs) and self.l2.any():
+            values, gradients, roots = loss.at_each(
+                betas, ends, partial(_root, loss.family, loss.basis)
+            )
+            matrices = list(map(np.vstack, roots))
+        else:
+            values, gradients, curved = loss.at_each(betas, ends)
+            matrices = [loss.assemble(grams) for grams, _ in curved]
         return values, gradients, np.array(matrices) if ends else None
 
     def select(self, columns: Mask) -> "Penalized":
@@ -69,21 +69,13 @@ class Penalized:
         return Penalized(loss, self.l1[columns], self.l2[columns], self.count)
 
 
-def solver_columns(rows: Rows, basis: Matrix) -> Array:
-    """The solver's columns written out: columns × rows."""
-    count = len(rows)
-    return basis.T @ rows.x.group_totals(np.ones(count), np.arange(count), count).T
-
-
-def _root(rows: Rows, loss: Loss, family: Family, basis: Matrix) -> Array:
-    """A, where AᵀA is the Hessian: a row of it for each row and each pair of classes."""
-    x = solver_columns(rows, basis).T
-    return np.vstack(
-        [
-            np.kron(family.coding[first] - family.coding[second], np.sqrt(weight)[:, None] * x)
-            for (first, second), weight in zip(family.pairs, loss.curvatures(), strict=True)
-        ]
-    )
+def _root(family: Family, basis: Matrix, rows: Rows, weights: Iterable[Array]) -> list[Array]:
+    """Parts of A, where AᵀA is the Hessian: a row of it for each row and each pair of classes."""
+    x = (basis.T @ rows.x.columns()).T
+    return [
+        np.kron(family.coding[first] - family.coding[second], np.sqrt(weight)[:, None] * x)
+        for (first, second), weight in zip(family.pairs, weights, strict=True)
+    ]
 
 
 class Stretch:
@@ -99,7 +91,6 @@ class Stretch:
         with np.errstate(over="ignore"):
             strengths = lams[:, None] * np.array([[penalized.l1], [2 * penalized.l2]])
         self.thresholds, self.ridges = np.tile(np.minimum(strengths, _STRONGEST), self.shape[1])
-        self.hessian: Array | None = None  # the last one used
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
         betas = beta.reshape(self.shape)
@@ -109,7 +100,7 @@ class Stretch:
 
     def rule(self, hessian: Array) -> Callable[[Point], Step]:
         """The proximal Newton step: to the minimum of the quadratic model plus the penalty."""
-        self.hessian, count = hessian, len(self.lams)
+        count = len(self.lams)
         curvatures = map(Curvature, _between(hessian, self.lams), self.ridges)
         solvers = list(map(ActiveSet, curvatures, self.thresholds))
 

@@ -5,25 +5,21 @@ linear in t, Newton's method on it needs few fits, and a bracket keeps it safe.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from glmlr.core.arrays import Array
 from glmlr.core.modes import lower_start, minimize_globally
-from glmlr.core.newton import Step, Stopping, minimize
+from glmlr.core.newton import Stopping, minimize
 from glmlr.core.objective import Objective, Point
 from glmlr.core.restriction import Restriction
 
-# Distances here are in standard errors. If the Wald limit misses by less than the first, the
-# Hessian at the optimum serves all the way, and its corrections stop at the second.
-_NEARLY_QUADRATIC, _ACCURACY = 0.2, 5e-6
-# Otherwise each fit ends on its own Hessian. This squared distance is then left for the last,
-# unchecked step.
+# Distances here are in standard errors. Each fit ends on its own Hessian, and this squared
+# distance is left for the last, unchecked step.
 _SETTLED = 1e-8
-_PRECISE, _ONE_STEP = Stopping(tolerance=_SETTLED), Stopping(tolerance=math.inf, exact=False)
+_PRECISE = Stopping(tolerance=_SETTLED)
 # Rounding can stop a fit short of that. It has failed if it stops further out than this.
 _UNFINISHED = 1e-5
 # A first move is at most this long, and each later one may be twice the last.
@@ -63,20 +59,19 @@ class Profile:
     restriction: Restriction  # its first constraint is c, and any others stay as they start
     least: float  # the objective's minimum, or its limit under separation
 
-    def around(self, beta: Array, hessian: Array, quantile: float) -> list[float]:
-        """From a finite optimum: the signed root at t = 0, and the two limits."""
-        t, tangent = self._place(beta), self.restriction.cheapest(self._unit, hessian)
-        centre = Slice(t, beta, self.least, 0.0, tangent, hessian)
-        if quick := self._around_quadratic(centre, quantile):
-            return quick
-        limits = [self.limit(centre, -quantile), self.limit(centre, quantile)]
-        return [math.copysign(self.null_root(centre.toward(0.0)), t), *limits]
+    def centre(self, optimum: Point) -> Slice:
+        """The slice through a finite optimum."""
+        assert optimum.hessian is not None
+        tangent = self.restriction.cheapest(self._unit, optimum.hessian)
+        return Slice(
+            self._place(optimum.beta), optimum.beta, self.least, 0.0, tangent, optimum.hessian
+        )
 
-    def null_root(self, start: Array) -> float:
-        """The root at t = 0, from a start there. NaN if the fit fails."""
-        found = minimize_globally(self.objective, start, self.restriction, _PRECISE)
-        value = found.point.value - found.step.decrement / 2
-        return self.root(value) if found.step.decrement < _UNFINISHED else math.nan
+    def null_root(self, centre: Slice) -> float:
+        """The signed root at t = 0. NaN if the fit fails."""
+        found = minimize_globally(self.objective, centre.toward(0.0), self.restriction, _PRECISE)
+        root = self.root(found.point.value - found.step.decrement / 2)
+        return math.copysign(root, centre.t) if found.step.decrement < _UNFINISHED else math.nan
 
     def root(self, value: float) -> float:
         return math.sqrt(2 * max(value - self.least, 0.0))
@@ -88,20 +83,14 @@ class Profile:
     def _unit(self) -> Array:
         return np.eye(1, len(self.restriction.constraints))[0]
 
-    def fit(self, start: Array, stop: Stopping = _PRECISE, hessian: Array | None = None) -> Slice:
-        """The best fit with the same cᵀβ as the start. `hessian` approximates the one there."""
-        used: list[Array] = []
-
-        def rule(hessian: Array) -> Callable[[Point], Step]:
-            used[:] = [hessian]
-            return self.restriction.rule(hessian)
-
-        solution = minimize(self.objective, start, rule, stop, hessian)
+    def fit(self, start: Array) -> Slice:
+        """The best fit with the same cᵀβ as the start."""
+        solution = minimize(self.objective, start, self.restriction.rule, _PRECISE)
         point, step = solution.point, solution.step
-        tangent = self.restriction.cheapest(self._unit, used[0], step.factor)
+        tangent = self.restriction.cheapest(self._unit, solution.hessian, step.factor)
         value = point.value - step.decrement / 2 if solution.converged else point.value
         t, slope = self._place(start), float(point.gradient @ tangent)
-        return Slice(t, solution.beta, value, slope, tangent, used[0], step.decrement)
+        return Slice(t, solution.beta, value, slope, tangent, solution.hessian, step.decrement)
 
     def best(self, fit: Slice) -> Slice:
         """The lowest local minimum found at the same t: the fit itself if none is lower."""
@@ -131,43 +120,3 @@ class Profile:
                     outside = side * math.inf
             fit = self.fit(fit.toward(t))
         return math.nan
-
-    def _around_quadratic(self, centre: Slice, quantile: float) -> list[float] | None:
-        """The same as `around` in a few gradients, if the objective is nearly quadratic.
-
-        The path of β bends away from its tangent by the square of the distance, so the bend at
-        one limit tells that at the other, and at zero.
-        """
-        reach = quantile * centre.scale
-        if (low := self._correct(centre, centre.toward(centre.t - reach), -quantile)) is None:
-            return None
-        bend = low.beta - centre.toward(centre.t - reach)
-        high = self._correct(centre, centre.toward(centre.t + reach) + bend, quantile)
-        if high is None:
-            return None
-        # The null may lie far beyond both limits, where a parabola would overshoot.
-        distance, sideways = abs(centre.t) / reach, low.beta - centre.toward(low.t)
-        size = math.sqrt(abs(sideways @ centre.hessian @ sideways))
-        bent = distance**2 / math.hypot(1.0, distance * size)
-        stop = Stopping(tolerance=_ACCURACY * (centre.t / centre.scale) ** 2, exact=False)
-        null = self.fit(centre.toward(0.0) + bent * sideways, stop, centre.hessian)
-        return [math.copysign(self.root(null.value), centre.t), low.t, high.t]
-
-    def _correct(self, centre: Slice, beta: Array, reach: float) -> Slice | None:
-        """The fit whose signed root is `reach`, by moving t and the rest of β together.
-
-        A correction errs by the squared miss times the Hessian's own error. That shows in how
-        fast the misses shrink, and before then in the first of them.
-        """
-        previous = None
-        while True:
-            fit = self.fit(beta, _ONE_STEP, centre.hessian)
-            gap = abs(reach) - self.root(fit.value)
-            miss = math.sqrt(gap**2 + fit.decrement)
-            allowed = previous / 2 if previous else _NEARLY_QUADRATIC
-            if not (miss < allowed and fit.slope * reach > 0):
-                return None
-            t = fit.t + gap * self.root(fit.value) / fit.slope
-            beta, error, previous = fit.toward(t), miss**3 / (previous or 1.0), miss
-            if error < _ACCURACY:
-                return replace(fit, t=t, beta=beta)

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag, lapack
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.cholesky import Cholesky, cholesky
 from glmlr.core.newton import Step, newton_rule
-from glmlr.core.objective import LogLoss, Point, pair_grams
+from glmlr.core.objective import LogLoss, Point
 
 # Where the objective bends the wrong way, no direction gets less than this share of curvature.
 _LEAST_BEND = 1e-6
@@ -83,8 +83,8 @@ class SideBySide:
     def at(self, beta: Array, hessian: bool = False) -> Point:
         betas = beta.reshape(len(self.restrictions), -1)
         curved = range(len(betas) if hessian else 0)
-        self.values, gradients, grams = self.loss.at_each(betas, curved, pair_grams)
-        hessians = np.array([self.loss.assemble(own) for own in grams]) if hessian else None
+        self.values, gradients, found = self.loss.at_each(betas, curved)
+        hessians = np.array([self.loss.assemble(own) for own, _ in found]) if hessian else None
         return Point(beta, float(self.values.sum()), gradients.ravel(), hessians)
 
     def rule(self, hessians: Array) -> Callable[[Point], Step]:

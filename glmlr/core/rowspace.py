@@ -16,7 +16,7 @@ from glmlr.core.block import Block
 from glmlr.core.curvature import WIDE
 from glmlr.core.objective import LogLoss
 from glmlr.core.parts import LocalParts
-from glmlr.core.penalty import Penalized, solver_columns
+from glmlr.core.penalty import Penalized
 from glmlr.core.rows import concatenate
 
 # Householder reflections applied at a time.
@@ -29,7 +29,7 @@ def in_row_space(penalized: Penalized) -> tuple[Penalized, Callable[[Array], Arr
     if penalized.l1.any() or (~own).sum() < WIDE * count:
         return penalized, lambda betas: betas
     rows = concatenate(loss.rows.sum(lambda rows: [rows]))
-    columns = solver_columns(rows, loss.basis)
+    columns = loss.basis.T @ rows.x.columns()
     shrunk = np.flatnonzero(~own)
     # Taking the largest first keeps the digits of small columns beside huge ones.
     sizes = np.einsum("jn,jn->j", columns, columns)[shrunk] / penalized.l2[shrunk]

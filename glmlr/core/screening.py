@@ -104,7 +104,7 @@ def solve_within(
     solution = _settle(stretch, start.ravel(), stop, hessian)
     betas[..., working] = solution.beta.reshape(start.shape)
     gradients = np.zeros_like(betas) if working.all() else penalized.losses(betas)[1]
-    return Solved(betas, gradients, working, stretch.hessian, solution.converged, solution.history)
+    return Solved(betas, gradients, working, solution.hessian, solution.converged, solution.history)
 
 
 def _settle(stretch: Stretch, start: Array, stop: Precision, hessian: Array | None) -> Solution:

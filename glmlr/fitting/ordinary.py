@@ -78,10 +78,7 @@ def null_start(problem: Problem, coordinates: Coordinates) -> Array:
     family, offset = problem.family, problem.options.offset
     beta = np.zeros((family.vectors, len(coordinates.columns)))
     if problem.design.formula.intercept:
-        log_shares = np.log(problem.class_weights)
-        reference = ~family.coding.any(axis=1)
-        base = log_shares[reference][0] if reference.any() else log_shares.mean()
-        intercepts = family.coding.T @ log_shares - base
+        intercepts = family.intercepts(problem.class_weights)
         if offset is not None:
             intercepts -= problem.preview.numbers(offset).mean()
         beta[:, 0] = intercepts / to_dense(coordinates.to_design[:1, :1])[0, 0]

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from glmlr.core.arrays import Array, Mask
-from glmlr.core.cholesky import dependencies
+from glmlr.core.cholesky import cholesky, dependencies
 from glmlr.core.cone import Cone
 from glmlr.core.firth import FirthLoss
-from glmlr.core.objective import LogLoss, Objective
+from glmlr.core.objective import LogLoss, Point
 from glmlr.core.parts import LocalParts, single_threaded_blas
 from glmlr.core.profile import Profile
 from glmlr.core.progress import track
+from glmlr.core.quadratic import corrected_wald
 from glmlr.core.restriction import Restriction
 from glmlr.core.separation import at_limit
 from glmlr.fitting.fit import Fit
@@ -21,6 +22,8 @@ from glmlr.fitting.submodels import optimum_for
 _UNMOVED = 1e-7
 # With fewer rows, threads only queue for the interpreter.
 _THREADED_ROWS = 10_000
+# This many contrasts share their passes over the rows.
+_TOGETHER = 12
 
 
 def profile(fit: Fit, weights: Array, estimate: Array, level: float) -> Array:
@@ -72,35 +75,56 @@ def _summarize(fit: Fit, contrasts: list[Array], level: float) -> list[list[floa
 
     purpose = 'profiling a new contrast or level (unlike ci="wald")'
     problem, optimum = fit.rows_for(purpose), optimum_for(fit, purpose)
-    objective: Objective = optimum.loss
-    least, hessian, quantile = fit.estimate.loss, optimum.hessian, -float(ndtri((1 - level) / 2))
+    objective: LogLoss | FirthLoss = optimum.loss
+    centre = Point(optimum.beta, fit.estimate.loss, np.zeros(0), optimum.hessian)
+    root, quantile = optimum.inverse_root, -float(ndtri((1 - level) / 2))
     if fit.firth:
         objective = FirthLoss(optimum.loss)
         centre = objective.at(optimum.beta, hessian=True)
         assert centre.hessian is not None
-        least, hessian = centre.value, centre.hessian
+        root = cholesky(centre.hessian).inverse_root()
     elif optimum.direction is not None:
         objective = at_limit(optimum.loss, optimum.direction)
     # Separation leaves no rows to determine these coordinates, or any move within this span.
-    held = np.count_nonzero(optimum.inverse_root, axis=1) == 0
-    span = np.linalg.qr(dependencies(optimum.hessian, ~held))[0]
+    held, covariance = ~root.any(axis=1), root @ root.T
+    span = np.linalg.qr(dependencies(optimum.hessian, ~held))[0] if held.any() else root[:, :0]
     to_design = optimum.coordinates.to_design
+    normals = (np.reshape(contrasts, (-1, to_design.shape[0])) @ to_design).reshape(
+        len(contrasts), -1
+    )
+    sizes = np.linalg.norm(normals, axis=1)
+    infinite = np.linalg.norm(normals @ span, axis=1) > _UNMOVED * sizes
 
-    def summarize(contrast: Array) -> list[float]:
-        normal = (to_design.T @ contrast.reshape(-1, to_design.shape[0]).T).T.ravel()
-        if not normal.any():
-            return [math.nan] * 3
-        if np.linalg.norm(normal @ span) > _UNMOVED * np.linalg.norm(normal):
-            return _one_sided(optimum.loss, span, normal, least, quantile)
+    def complete(normal: Array, null: float, low: float, high: float) -> list[float]:
+        """Whatever the quick corrections left undone."""
         constraints = np.vstack([normal, np.eye(len(normal))[held]])
-        curve = Profile(objective, Restriction.of(constraints, convex=not fit.firth), least)
-        return curve.around(optimum.beta, hessian, quantile)
+        curve = Profile(objective, Restriction.of(constraints, convex=not fit.firth), centre.value)
+        start = curve.centre(centre)
+        if math.isnan(low):
+            low, high = curve.limit(start, -quantile), curve.limit(start, quantile)
+        return [curve.null_root(start), low, high]
+
+    def summarize(group: np.ndarray) -> Array:
+        found, finite = np.full((len(group), 3), np.nan), ~infinite[group] & (sizes[group] > 0)
+        found[finite] = corrected_wald(
+            objective, centre, covariance, normals[group[finite]], quantile
+        )
+        for row, at in zip(found, group, strict=True):
+            if infinite[at]:
+                row[:] = _one_sided(optimum.loss, span, normals[at], centre.value, quantile)
+            elif sizes[at] and math.isnan(row[0]):
+                row[:] = complete(normals[at], *row)
+        return found
 
     # The rows of one block cannot be shared among threads, but the contrasts can.
-    shared = problem.in_memory and problem.n_patterns >= _THREADED_ROWS
-    shared &= problem.n_patterns <= problem.encoder.layout.block_rows
-    found = LocalParts(contrasts).each(summarize) if shared else map(summarize, contrasts)
-    return list(track(found, "Profiling", len(contrasts)))
+    shared = (
+        problem.in_memory
+        and _THREADED_ROWS <= problem.n_patterns <= problem.encoder.layout.block_rows
+    )
+    count = math.ceil(len(normals) / _TOGETHER)
+    groups = np.array_split(np.arange(len(normals)), min(count + shared * count % 2, len(normals)))
+    found = LocalParts(groups).each(summarize) if shared else map(summarize, groups)
+    return np.vstack(list(track(found, "Profiling", len(groups)))).tolist()
 
 
 def _one_sided(
