@@ -1,23 +1,22 @@
-"""Mean probabilities and their slopes over the rows, each with its gradient in θ.
+"""Mean slopes and changes of the probabilities over the rows, with delta-method errors.
 
 With C the family's coding and c = Cᵀp, the derivative of pₖ in the log-odds ηₐ is
 Jₖₐ = pₖ(Cₖₐ − cₐ). A slope dp = J·dη in turn has the derivative (Cₖₐ − cₐ)dpₖ − pₖ(Cᵀdp)ₐ.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from glmlr.core.arrays import Array
+from glmlr.core.arrays import Array, Codes
 from glmlr.core.separation import ruled_out
 from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
 from glmlr.inference.scorer import Scorer, Scores
-from glmlr.inference.shifts import Plan, Settings, Shift
+from glmlr.inference.shifts import Plan, Uniform, Varying, gather
 
 # A block's largest array holds about this many numbers, so that it stays in the cache.
 _BLOCK_ENTRIES = 800_000
@@ -26,44 +25,36 @@ _LEAST_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Means:
-    """Weighted means over rows, for some effects along the first axis of each array."""
+class Effect:
+    """A weighted mean over the rows."""
 
-    values: Array  # × classes (the event alone, if there are two)
-    gradients: Array  # × classes × coefficients; a shrunken fit has no use for any
-    shifts: Array  # × design columns: the mean of Z, which gives the mean move of the log-odds
-
-    def __add__(self, other: "Means") -> "Means":
-        return self._with(np.add, other)
-
-    def __sub__(self, other: "Means") -> "Means":
-        return self._with(np.subtract, other)
-
-    def __getitem__(self, effects: Any) -> "Means":
-        return Means(self.values[effects], self.gradients[effects], self.shifts[effects])
-
-    def _with(self, operation: Callable[[Array, Array], Array], other: "Means") -> "Means":
-        return Means(*map(operation, vars(self).values(), vars(other).values()))
+    variable: str
+    label: str  # a slope's is the variable's name
+    estimate: Array  # for each class shown
+    std_error: Array
+    shift: Array  # the mean of Z, which gives the mean move of the log-odds
 
 
-def average(fit: Fit, problem: Problem, plans: Sequence[Plan]) -> tuple[Means, ...]:
-    """The means for each plan, in one pass over the distinct rows."""
+def average(fit: Fit, problem: Problem, plans: Sequence[Plan]) -> Iterator[Effect]:
+    """The effects of all the plans, from one pass over the distinct rows."""
     if not plans:
-        return ()
+        return
     scorer, encoder, total = Scorer.of(fit), problem.encoder, problem.class_weights.sum()
-    entries = max(map(len, plans)) * scorer.family.classes * scorer.family.vectors
+    entries = max(len(plan.names) + 1 for plan in plans) * scorer.family.coding.size
     most = min(max(_BLOCK_ENTRIES // entries, _LEAST_ROWS), scorer.layout.block_rows)
 
-    def means(table: Table) -> tuple[Means, ...]:
+    def sums(table: Table) -> tuple:
         block = _Block(scorer, scorer.score(table), encoder.weight(table) / total)
-        return tuple(
-            block.levels(plan, plan.on(table))
-            if isinstance(plan, Settings)
-            else block.slopes(plan.on(table))
-            for plan in plans
-        )
+        return tuple(block.sums(plan.on(table), plan.replaced) for plan in plans)
 
-    return problem.merged.split(lambda table: table.split(most)).sum(means)
+    found = problem.merged.split(lambda table: table.split(most)).sum(sums)
+    for plan, (estimates, gradients, shifts) in zip(plans, found, strict=True):
+        errors, root = np.full(estimates.shape, np.nan), fit.estimate.cov_root
+        if root is not None:
+            by_effect = gradients.swapaxes(1, 2).reshape(errors.size, len(root))
+            errors = np.linalg.norm(by_effect @ root, axis=1).reshape(errors.shape)
+        for name, *numbers in zip(plan.names, estimates.T, errors.T, shifts, strict=True):
+            yield Effect(*name, *numbers)
 
 
 @dataclass(frozen=True)
@@ -74,67 +65,58 @@ class _Block:
     scores: Scores
     weight: Array
 
-    @cached_property
-    def _shown(self) -> slice:
-        return slice(None) if self.scorer.fit.multinomial else slice(1, 2)
+    def sums(self, z: Uniform | Varying, replaced: Codes | None) -> tuple:
+        """Estimates, their gradients in θ (None if there is no covariance), and Z's own sums."""
+        found = self._slopes(z) if replaced is None else self._levels(z, replaced)
+        estimates, gradients, shifts = *found, z.gather(self.weight[None])
+        if replaced is None:
+            return estimates, gradients, shifts
+        if gradients is not None:
+            gradients = gradients[:, :, 1:] - gradients[:, :, :1]
+        return estimates[:, 1:] - estimates[:, :1], gradients, shifts[1:] - shifts[0]
 
     def _centred(self, p: Array) -> Array:
         """C − c, for the classes shown."""
         coding = self.scorer.family.coding
-        return coding[self._shown, :, None, None] - p[coding.argmax(axis=0)]
+        return coding[self.scorer.shown, :, None, None] - p[coding.argmax(axis=0)]
 
     @cached_property
     def _observed(self) -> tuple[Array, Array, Array]:
         """p, C − c and the weighted J at the rows as they are, which every slope shares."""
         p = self.scores.probabilities[:, None]
-        centred, shown = self._centred(p), p[self._shown, None]
+        centred, shown = self._centred(p), p[self.scorer.shown, None]
         return shown, centred, centred * (shown * self.weight)
 
-    def slopes(self, shift: Shift) -> Means:
-        (p, centred, jacobian), fit = self._observed, self.scorer.fit
-        slopes = np.einsum("kan,aen->ken", jacobian[:, :, 0], shift.times(fit.estimate.theta))
+    def _slopes(self, z: Uniform | Varying) -> tuple[Array, Array | None]:
+        (p, centred, jacobian), scorer = self._observed, self.scorer
+        slopes = np.einsum("kan,aen->ken", jacobian[:, :, 0], z.times(scorer.fit.estimate.theta))
+        if scorer.fit.estimate.cov_root is None:
+            return slopes.sum(axis=-1), None
+        bends = centred * slopes[:, None]
+        bends -= p * np.tensordot(scorer.family.coding[scorer.shown].T, slopes, 1)
+        through_x = gather(scorer.layout.basis, self.scores.x, bends)
+        return slopes.sum(axis=-1), through_x + z.gather(jacobian)
 
-        def gradients() -> Array:
-            free = np.tensordot(self.scorer.family.coding[self._shown].T, slopes, 1)
-            bends = centred * slopes[:, None]
-            bends -= p * free
-            return self._through_x(bends) + shift.gather(jacobian)
-
-        return self._means(slopes.sum(axis=-1), gradients, shift)
-
-    def levels(self, plan: Settings, shift: Shift) -> Means:
-        found, family = self.scorer.fit.estimate, self.scorer.family
+    def _levels(self, z: Uniform | Varying, replaced: Codes) -> tuple[Array, Array | None]:
+        scorer, x = self.scorer, self.scores.x
+        found, family = scorer.fit.estimate, scorer.family
         others = np.ones(found.theta.shape[1])
-        others[plan.role.columns] = 0.0
+        others[replaced] = 0.0
 
         def in_each(rest: Array, vectors: Array) -> Array:
-            return (rest[:, None] + shift.times(vectors)).reshape(family.vectors, -1)
+            return (rest[:, None] + z.times(vectors)).reshape(family.vectors, -1)
 
-        own = self.scores.x.times(self.scorer.in_blocks(found.theta * (1 - others)))
-        linear = in_each(self.scores.linear - own, found.theta)
-        excluded = None
+        own = x.times(scorer.in_blocks(found.theta * (1 - others)))
+        linear, excluded = in_each(self.scores.linear - own, found.theta), None
         if found.separation is not None:
             direction = found.separation.direction.reshape(found.theta.shape)
-            rest, terms = self.scorer.products(self.scores.x, direction * others)
-            terms = in_each(terms, np.zeros_like(direction)) + np.abs(in_each(0 * rest, direction))
+            rest, terms = scorer.products(x, direction * others)
+            terms = (terms[:, None] + np.abs(z.times(direction))).reshape(linear.shape)
             excluded = ruled_out(family.scores(in_each(rest, direction)), terms)
-        p = family.probabilities(linear, excluded).reshape(family.classes, len(plan), -1)
-
-        def gradients() -> Array:
-            jacobian = self._centred(p)
-            jacobian *= (p[self._shown] * self.weight)[:, None]
-            return self._through_x(jacobian) * others + shift.gather(jacobian)
-
-        return self._means(p[self._shown] @ self.weight, gradients, shift)
-
-    def _through_x(self, residuals: Array) -> Array:
-        """Xᵀr along the last axis, in the design's columns."""
-        totals = self.scores.x.transposed_times(residuals.reshape(-1, residuals.shape[-1]))
-        return (self.scorer.layout.basis.T @ totals.T).T.reshape(*residuals.shape[:-1], -1)
-
-    def _means(self, values: Array, gradients: Callable[[], Array], shift: Shift) -> Means:
-        classes, count = values.shape
-        found = np.zeros((count, classes, 0))
-        if not self.scorer.fit.shrunken:
-            found = np.moveaxis(gradients(), 2, 0).reshape(count, classes, -1)
-        return Means(values.T, found, shift.gather(self.weight[None]))
+        p = family.probabilities(linear, excluded).reshape(family.classes, -1, len(x))
+        if found.cov_root is None:
+            return p[scorer.shown] @ self.weight, None
+        jacobian = self._centred(p)
+        jacobian *= (p[scorer.shown] * self.weight)[:, None]
+        through_x = gather(scorer.layout.basis, x, jacobian) * others
+        return p[scorer.shown] @ self.weight, through_x + z.gather(jacobian)

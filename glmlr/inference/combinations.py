@@ -11,6 +11,7 @@ from glmlr.core.arrays import Array, Mask, touches
 from glmlr.core.separation import Separation
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
+from glmlr.inference.roles import roles
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 
@@ -69,11 +70,10 @@ def _confounded(fit: Fit, aliases: Array, weights: Array, moved: Collection[str]
     When the column left out belongs to other variables altogether (a copy, a total), a contrast
     is read in the model without it, as the coefficients are.
     """
-    design, by_vector = fit.design, weights.reshape(-1, len(aliases))
+    role, by_vector = roles(fit.design), weights.reshape(-1, len(aliases))
     own = np.zeros(len(aliases), dtype=bool)
-    for piece in design.pieces:
-        read = {v for name in piece.factors for v in design.factors[name].expression.variables}
-        own[piece.start : piece.start + piece.width] = not read.isdisjoint(moved)
+    for name in role.keys() & moved:
+        own[role[name].columns] = True
     dropped = fit.dropped_by_alias
     matters = own[dropped] | (by_vector[:, dropped] != 0)
     return (touches(by_vector, aliases) & matters).reshape(len(weights), -1).any(axis=1)

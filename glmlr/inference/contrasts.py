@@ -20,7 +20,6 @@ from glmlr.inference.variables import (
     check_mapping,
     find_variable,
     summaries,
-    table_of,
 )
 
 # An effect is read at each level of its partners while that makes no more readings than this.
@@ -59,7 +58,7 @@ def contrasts(
         partners = {partner: variables[partner] for partner in role.partners}
         strata = list(_strata(partners, base, at or {}, labels or {}))
         if moves[0].kind == "range" and name not in units:
-            moves = _felt(fit, role, variables[name], moves, [values for values, _ in strata])
+            moves = _felt(role, variables[name], moves, [values for values, _ in strata])
         if len(strata) > 1:  # a level's counts are not those of any one stratum
             moves = [replace(move, counts=()) for move in moves]
         if role.partners:
@@ -73,17 +72,17 @@ def contrasts(
     return found
 
 
-def differences(fit: Fit, role: Role, moves: list[Contrast]) -> Array:
+def differences(role: Role, moves: list[Contrast]) -> Array:
     """φ(end) − φ(start) for some contrasts of one variable: contrasts × design columns."""
     name = role.variable
-    weights = np.zeros((len(moves), len(fit.design.columns)))
+    weights = np.zeros((len(moves), len(role.whole.columns)))
     if role.plain:
         steps = [move.step or float(move.end) - float(move.start) for move in moves]
         weights[:, role.pieces[0].start] = steps
         return weights
     rows = [{**move.at, name: value} for move in moves for value in (move.start, move.end)]
     try:
-        matrix = role.rows(table_of(fit, rows, rows[0]))
+        matrix = role.rows(rows)
     except InputError:
         raise InputError(
             f"the terms of {name!r} are not defined at one of these values: "
@@ -143,13 +142,13 @@ def _range(variable: Variable, start: float, end: float) -> Contrast:
 
 
 def _felt(
-    fit: Fit, role: Role, variable: Variable, moves: list[Contrast], strata: list[dict[str, Level]]
+    role: Role, variable: Variable, moves: list[Contrast], strata: list[dict[str, Level]]
 ) -> list[Contrast]:
     """Where a hinge or step lies beyond the quartiles, reach out to the ends of the range."""
-    if differences(fit, role, [replace(m, at=at) for at, m in product(strata, moves)]).any():
+    if differences(role, [replace(m, at=at) for at, m in product(strata, moves)]).any():
         return moves
     wider = [_range(variable, *ends) for ends in pairwise(sorted({*variable.quantiles[::2]}))]
-    felt = [m for m in wider if differences(fit, role, [replace(m, at=at) for at in strata]).any()]
+    felt = [m for m in wider if differences(role, [replace(m, at=at) for at in strata]).any()]
     return felt or moves
 
 

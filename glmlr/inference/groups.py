@@ -5,8 +5,7 @@ groups of a number.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,10 @@ from glmlr.data.columns import Column, Labels, Level, as_level
 from glmlr.data.table import Table
 from glmlr.fitting.problem import Problem
 from glmlr.fitting.sample import product
-from glmlr.formula.design import Design
 from glmlr.formula.expression import Expression
 from glmlr.formula.interpret import Interpreter
 from glmlr.formula.levels import present
-from glmlr.inference.roles import Role
+from glmlr.inference.roles import Role, column_of
 
 # Enough rows to show that a number is no indicator. The count over all the rows settles the rest.
 _PROBE_ROWS = 64
@@ -31,15 +29,8 @@ _LISTED = 3
 _SIGNS = {">": ("≤", ">"), ">=": ("<", "≥"), "<": ("≥", "<"), "<=": (">", "≤")}
 
 
-@dataclass(frozen=True)
-class Group:
-    label: str
-    values: list[Level]  # the commonest first; of a number's many values, the ends of the range
-    counts: Array  # units in each class of the outcome
-
-
-def find_groups(problem: Problem, roles: Mapping[str, Role]) -> dict[str, list[Group]]:
-    """The groups of each variable that has few, in the order of its levels."""
+def describe_groups(problem: Problem, roles: Mapping[str, Role]) -> dict[str, dict[str, Any]]:
+    """For each variable that may have few groups, the fields of `Variable` that describe them."""
     probe = problem.preview.take(slice(None, None, -(-len(problem.preview) // _PROBE_ROWS)))
     grouped = {name: role for name, role in roles.items() if _is_discrete(role, probe)}
     outcome, options = problem.encoder.outcome, problem.options
@@ -54,14 +45,6 @@ def find_groups(problem: Problem, roles: Mapping[str, Role]) -> dict[str, list[G
     tallies = problem.used.split(lambda t: t.split(_BLOCK_ROWS)).sum(count) if grouped else ()
     found = zip(grouped.items(), tallies, strict=True)
     return {name: _gather(role, tally) for (name, role), tally in found}
-
-
-def column_of(design: Design, variable: str, values: Sequence[Any]) -> Column:
-    """Values of a variable as the kind of column that the design was learnt on."""
-    if design.kinds.get(variable, "number") in ("number", "coded"):
-        return np.array(values, dtype=float)
-    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return Labels(np.array([codes[value] for value in values], dtype=np.intp), tuple(codes))
 
 
 def _seen(role: Role, view: Expression, table: Table) -> Column:
@@ -120,7 +103,7 @@ def _count(
     return occupied + [(end, np.zeros(classes)) for end in ends]
 
 
-def _gather(role: Role, tally: list[tuple[Level, Array]]) -> list[Group]:
+def _gather(role: Role, tally: list[tuple[Level, Array]]) -> dict[str, Any]:
     """Merge the values that every view sees alike. A number that takes many has no groups."""
     counts: dict[Level, Any] = {}
     for value, found in tally:
@@ -141,13 +124,38 @@ def _gather(role: Role, tally: list[tuple[Level, Array]]) -> list[Group]:
     for value, *codes in zip(values, *(key.codes.tolist() for key in keys), strict=True):
         members.setdefault(tuple(codes), []).append(value)
     if not by_level and (len(members) < 2 or any(len(key.levels) > 2 for key in keys)):
-        return []
+        return {}
     groups = [members[codes] for codes in sorted(members)]
     if not by_level:
         groups.sort(key=min)
     labels = _labels(role, groups, [keys[0].levels[codes[0]] for codes in sorted(members)])
-    totals = (np.rint(sum(counts[value] for value in group)) for group in groups)
-    return list(map(Group, labels, groups, totals))
+    totals = [np.rint(sum(counts[value] for value in group)).tolist() for group in groups]
+    return _described(role, groups, labels, totals)
+
+
+def _described(
+    role: Role, groups: list[list[Level]], labels: list[str], counts: list[list[float]]
+) -> dict[str, Any]:
+    """Each group lists its values, the commonest first; or of a number's many, the two ends."""
+    levels, values = [group[0] for group in groups], list(chain(*groups))
+    found: dict[str, Any] = {"levels": levels, "labels": labels, "counts": counts}
+    found["reference"] = _reference(role, levels)
+    if categorical := role.whole.is_categorical(role.variable):
+        found["values"] = values
+    if categorical or len(values) == len(levels):
+        found["typical"] = levels[np.sum(counts, axis=1).argmax()]
+    return found
+
+
+def _reference(role: Role, levels: list[Level]) -> int:
+    """The level that treatment coding leaves at zero; under any other coding, the first."""
+    for piece in role.pieces:
+        for name, coding in piece.contrasts.items():
+            factor, zero = role.whole.factors[name], ~coding.any(axis=1)
+            own = factor.expression.variables == (role.variable,) and len(coding) == len(levels)
+            if own and zero.any():
+                return int(zero.argmax())
+    return 0
 
 
 def _labels(role: Role, groups: list[list[Any]], levels: list[Level]) -> list[str]:

@@ -125,7 +125,7 @@ def log_odds_ratios(fit: Fit, moves: Sequence[Contrast], level: float, ci: str |
         if move.kind != "reference":
             rows.setdefault(move.variable, []).append(place)
     for name, places in rows.items():
-        weights[places] = differences(fit, role[name], [moves[place] for place in places])
+        weights[places] = differences(role[name], [moves[place] for place in places])
     # Which variable moves matters only to whether aliasing leaves its contrast estimable.
     batches = rows if fit.estimate.aliases is not None else {"": list(range(len(moves)))}
     moving = np.count_nonzero(weights, axis=1)

@@ -1,12 +1,13 @@
 """How each original variable enters a design: in which columns, with which partners, how bent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from glmlr.core.arrays import Array, Codes
+from glmlr.data.columns import Column, Labels, Level
 from glmlr.data.table import Table
 from glmlr.formula.design import Design, Piece
 from glmlr.formula.expression import Expression
@@ -68,8 +69,11 @@ class Role:
         nodes = (node for top in self.expressions.values() for node in _views(top, self.variable))
         return list({node.name: node for node in nodes}.values())
 
-    def rows(self, table: Table) -> Array:
-        """Rows of the design's matrix, with zeros in the columns that do not read the variable."""
+    def rows(self, points: Sequence[Mapping[str, Level]]) -> Array:
+        """The design at values of the variable and its partners, and 0 in the other columns."""
+        table = Table.of(
+            {name: column_of(self.whole, name, [at[name] for at in points]) for name in points[0]}
+        )
         rows = np.zeros((len(table), len(self.whole.columns)))
         rows[:, self.columns] = Layout(self.design, dummies=True).block(table).dense.T
         return rows
@@ -88,6 +92,14 @@ def restricted(design: Design, pieces: Sequence[Piece]) -> Design:
     """A design that evaluates only these pieces, which keep their places among the columns."""
     factors = {name: design.factors[name] for piece in pieces for name in piece.factors}
     return replace(design, factors=factors, pieces=tuple(pieces))
+
+
+def column_of(design: Design, variable: str, values: Sequence[Level]) -> Column:
+    """Values of a variable as the kind of column that the design was learnt on."""
+    if design.kinds.get(variable, "number") in ("number", "coded"):
+        return np.array(values, dtype=float)
+    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Labels(np.array([codes[value] for value in values], dtype=np.intp), tuple(codes))
 
 
 def _variables(design: Design, piece: Piece) -> dict[str, None]:

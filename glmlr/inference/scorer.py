@@ -63,6 +63,11 @@ class Scorer:
         offset = [] if self.fit.options.offset is None else [self.fit.options.offset]
         return list(dict.fromkeys([*self.fit.design.formula.variables, *offset]))
 
+    @property
+    def shown(self) -> slice:
+        """The classes that results are given for: the event alone, if there are two."""
+        return slice(None) if self.fit.multinomial else slice(1, 2)
+
     def in_blocks(self, vectors: Array) -> Array:
         """Vectors over the design's columns, as multipliers of a block's: one for each row."""
         return np.ascontiguousarray((self.layout.basis @ vectors.T).T)

@@ -1,54 +1,42 @@
-"""Rows of the design that stand for an effect: derivatives dφ/dx, or φ with a variable set.
+"""Rows Z of the design that stand for an effect: derivatives dφ/dx, or φ with a variable set.
 
 Only the columns that read the variable are built, and only once where all the rows agree.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import cycle
-from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Matrix
+from glmlr.core.arrays import Array, Codes, Matrix
 from glmlr.core.block import Block
 from glmlr.data.columns import Level
 from glmlr.data.table import Table
 from glmlr.formula.layout import Layout
-from glmlr.inference.groups import column_of
-from glmlr.inference.roles import Role, restricted
+from glmlr.inference.roles import Role, column_of, restricted
 from glmlr.inference.slopes import derivative
 from glmlr.inference.variables import Variable
 
 
-class Shift(Protocol):
-    """A matrix Z of rows × design columns for each of some effects."""
-
-    def times(self, vectors: Array) -> Array:
-        """Z·θ for each row θ: vectors × effects × rows, or × 1 if the rows agree."""
-
-    def gather(self, residuals: Array) -> Array:
-        """Zᵀr, from … × effects (or 1 for all) × rows to … × effects × design columns."""
-
-
 @dataclass(frozen=True)
 class Uniform:
-    """The same in every row."""
+    """For each of some effects, a Z that is the same in every row."""
 
     rows: Array  # effects × design columns
 
     def times(self, vectors: Array) -> Array:
+        """Z·θ for each row θ: vectors × effects × 1."""
         return (self.rows @ vectors.T).T[..., None]
 
     def gather(self, residuals: Array) -> Array:
+        """Zᵀr, from … × effects (or 1 for all) × rows to … × effects × design columns."""
         return residuals.sum(axis=-1, keepdims=True) * self.rows
 
 
 @dataclass(frozen=True)
 class Varying:
-    """Each effect's Z is a sum of blocks, each of which comes with its layout's basis."""
+    """For each of some effects, a Z that is a sum of blocks, each with its layout's basis."""
 
     effects: Sequence[Sequence[tuple[Matrix, Block]]]
 
@@ -57,103 +45,70 @@ class Varying:
         return np.stack(sums, axis=1)
 
     def gather(self, residuals: Array) -> Array:
-        *leading, _, count = residuals.shape
-        each = np.moveaxis(residuals, -2, 0).reshape(-1, math.prod(leading), count)
-        sums = [
-            sum((basis.T @ x.transposed_times(own).T).T for basis, x in terms)
-            for own, terms in zip(cycle(each), self.effects, strict=False)
-        ]
-        return np.stack(sums, axis=1).reshape(*leading, len(sums), -1)
+        pairs = zip(cycle(np.moveaxis(residuals, -2, 0)), self.effects, strict=False)
+        sums = [sum(gather(basis, x, own) for basis, x in terms) for own, terms in pairs]
+        return np.stack(sums, axis=-2)
+
+
+def gather(basis: Matrix, x: Block, residuals: Array) -> Array:
+    """Xᵀr along the last axis, in the design's columns."""
+    totals = x.transposed_times(residuals.reshape(-1, len(x)))
+    return (basis.T @ totals.T).T.reshape(*residuals.shape[:-1], -1)
 
 
 @dataclass(frozen=True)
-class PlainSlopes:
+class Plan:
+    """Effects that are averaged together."""
+
+    names: list[tuple[str, str]]  # each effect's variable and label
+    on: Callable[[Table], Uniform | Varying]
+    # None for slopes. For changes, Z replaces these columns, and an extra first Z is the start.
+    replaced: Codes | None = None
+
+
+def plain_slopes(roles: Sequence[Role]) -> Plan:
     """The derivatives in variables that are each one column of the design."""
-
-    roles: Sequence[Role]
-
-    def __len__(self) -> int:
-        return len(self.roles)
-
-    @cached_property
-    def _shift(self) -> Shift:
-        rows = np.zeros((len(self), len(self.roles[0].whole.columns)))
-        rows[np.arange(len(self)), [role.pieces[0].start for role in self.roles]] = 1.0
-        return Uniform(rows)
-
-    def on(self, table: Table) -> Shift:
-        return self._shift
+    rows = np.zeros((len(roles), len(roles[0].whole.columns)))
+    rows[np.arange(len(roles)), [role.pieces[0].start for role in roles]] = 1.0
+    return Plan([(role.variable, role.variable) for role in roles], lambda table: Uniform(rows))
 
 
-@dataclass(frozen=True)
-class Slope:
-    """The derivative in one variable, by the product rule over the numeric factors that read it."""
+def slope(role: Role, variable: Variable) -> Plan | None:
+    """The derivative by the product rule over the numeric factors that read a number, if any do."""
+    design = role.whole
+    layouts = {
+        name: Layout(restricted(design, [piece for piece in role.pieces if name in piece.factors]))
+        for name in role.expressions
+        if design.factors[name].levels is None and not variable.categorical
+    }
 
-    role: Role
-    variable: Variable
-
-    def __len__(self) -> int:
-        return 1
-
-    @cached_property
-    def layouts(self) -> dict[str, Layout]:
-        """For each such factor, the pieces that it is in."""
-        design, pieces = self.role.whole, self.role.pieces
-        return {
-            name: Layout(restricted(design, [piece for piece in pieces if name in piece.factors]))
-            for name in self.role.expressions
-            if design.factors[name].levels is None
-        }
-
-    def on(self, table: Table) -> Shift:
-        terms, values = [], self.role.design.evaluate(table)
-        for name, layout in self.layouts.items():
-            node = self.role.expressions[name]
-            if node.column is None:
-                slopes = derivative(self.role.whole, node, self.variable, table)
-            else:
-                slopes = np.ones(len(table))
-            terms.append((layout.basis, layout.assemble({**values, name: slopes}, len(table))))
+    def on(table: Table) -> Varying:
+        terms, values, count = [], role.design.evaluate(table), len(table)
+        for name, layout in layouts.items():
+            node = role.expressions[name]
+            slopes = np.ones(count) if node.column else derivative(design, node, variable, table)
+            terms.append((layout.basis, layout.assemble({**values, name: slopes}, count)))
         return Varying([terms])
 
+    return Plan([(variable.name, variable.name)], on) if layouts else None
 
-@dataclass(frozen=True)
-class Settings:
-    """A variable's own columns when every row is given each of some values in turn."""
 
-    role: Role
-    values: Sequence[Level]
+def changes(role: Role, start: Level, ends: Sequence[tuple[Level, str]]) -> Plan:
+    """Every row is moved from `start` to each of `ends`, which come with their labels."""
+    name, settings = role.variable, [start, *(end for end, _ in ends)]
+    names = [(name, f"{name}[{label}]") for _, label in ends]
+    if not role.partners:
+        shift = Uniform(role.rows([{name: value} for value in settings]))
+        return Plan(names, lambda table: shift, role.columns)
+    layout, column = Layout(role.design), column_of(role.whole, name, settings)
+    own = replace(role.design, factors={key: role.whole.factors[key] for key in role.expressions})
 
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @cached_property
-    def table(self) -> Table:
-        name = self.role.variable
-        return Table.of({name: column_of(self.role.whole, name, self.values)})
-
-    @cached_property
-    def _uniform(self) -> Shift:
-        return Uniform(self.role.rows(self.table))
-
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.role.design)
-
-    def on(self, table: Table) -> Shift:
-        role, layout = self.role, self._layout
-        if not role.partners:
-            return self._uniform
+    def on(table: Table) -> Varying:
         values, effects = role.design.evaluate(table), []
-        partners = {name: table[name] for name in role.partners}
-        own = replace(
-            role.design, factors={name: role.whole.factors[name] for name in role.expressions}
-        )
-        for place in range(len(self)):
-            column = self.table[role.variable][np.full(len(table), place)]
-            changed = own.evaluate(Table.of({**partners, role.variable: column}))
+        partners = {partner: table[partner] for partner in role.partners}
+        for place in range(len(settings)):
+            changed = own.evaluate(Table.of({**partners, name: column[np.full(len(table), place)]}))
             effects.append([(layout.basis, layout.assemble(values | changed, len(table)))])
         return Varying(effects)
 
-
-Plan: TypeAlias = PlainSlopes | Slope | Settings
+    return Plan(names, on, role.columns)

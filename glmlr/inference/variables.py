@@ -3,23 +3,21 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product as every_pairing
+from itertools import product
 from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 
-from glmlr.core.arrays import Array
-from glmlr.core.parts import LocalParts
 from glmlr.data.columns import Level, as_level
-from glmlr.data.table import THREADED_ROWS, Table
+from glmlr.data.table import Table
 from glmlr.errors import InputError, suggestion
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
-from glmlr.fitting.sample import product
 from glmlr.formula.levels import match, meaning
-from glmlr.inference.groups import Group, column_of, find_groups
-from glmlr.inference.roles import Role, roles
+from glmlr.inference.groups import describe_groups
+from glmlr.inference.quartiles import describe_numbers
+from glmlr.inference.roles import Role, column_of, roles
 
 # A value is shown to this many digits of the variable's spread.
 _DIGITS = 3
@@ -139,7 +137,7 @@ def grid(
     """
     variables = summaries(fit)
     checked = [list(map(find_variable(variables, name).check, values[name])) for name in values]
-    rows = [dict(zip(values, row, strict=True)) for row in every_pairing(*checked)]
+    rows = [dict(zip(values, row, strict=True)) for row in product(*checked)]
     return table_of(fit, rows, baseline_values(fit, at))
 
 
@@ -161,94 +159,17 @@ def _stored(fit: Fit) -> Mapping[str, Any]:
     return fit.summaries
 
 
-def _summarize(problem: Problem, found: Mapping[str, Role]) -> dict[str, Any]:
-    """Plain data, as JSON can hold it."""
-    design, options = problem.design, problem.options
-    numeric = [name for name in found if not design.is_categorical(name)]
-    measures = _measure(problem, [*numeric, *filter(None, [options.offset])])
-    groups = find_groups(problem, found)
-    variables = {}
-    for name, role in found.items():
-        categorical = design.is_categorical(name)
-        variables[name] = {"categorical": categorical, **({} if categorical else measures[name])}
-        if groups.get(name):
-            variables[name] |= _describe(role, groups[name])
-    offset = None if options.offset is None else measures[options.offset]["typical"]
-    return {"variables": variables, "offset": offset}
-
-
-def _describe(role: Role, groups: list[Group]) -> dict[str, Any]:
-    levels = [group.values[0] for group in groups]
-    values = [value for group in groups for value in group.values]
-    described: dict[str, Any] = {
-        "levels": levels,
-        "labels": [group.label for group in groups],
-        "counts": [group.counts.tolist() for group in groups],
-        "reference": _reference(role, levels),
+def _summarize(problem: Problem, wanted: Mapping[str, Role]) -> dict[str, Any]:
+    """The fields of each `Variable` and the offset's median, as plain data that JSON can hold."""
+    categorical, offset = problem.design.is_categorical, problem.options.offset
+    numeric = [name for name in wanted if not categorical(name)]
+    numbers = describe_numbers(problem, numeric if offset is None else [*numeric, offset])
+    variables = {name: {"categorical": categorical(name)} for name in wanted}
+    for name in numeric:
+        variables[name] |= numbers[name]
+    for name, groups in describe_groups(problem, wanted).items():
+        variables[name] |= groups
+    return {
+        "variables": variables,
+        "offset": None if offset is None else numbers[offset]["typical"],
     }
-    if categorical := role.whole.is_categorical(role.variable):
-        described["values"] = values
-    if categorical or len(values) == len(levels):
-        described["typical"] = max(groups, key=lambda group: group.counts.sum()).values[0]
-    return described
-
-
-def _reference(role: Role, levels: list[Level]) -> int:
-    """The level that treatment coding leaves at zero; under any other coding, the first."""
-    for piece in role.pieces:
-        for name, coding in piece.contrasts.items():
-            factor, zero = role.whole.factors[name], ~coding.any(axis=1)
-            own = factor.expression.variables == (role.variable,) and len(coding) == len(levels)
-            if own and zero.any():
-                return int(zero.argmax())
-    return 0
-
-
-def _measure(problem: Problem, names: list[str]) -> dict[str, dict[str, Any]]:
-    """Each numeric column's quantiles and stops."""
-    preview, options = problem.preview, problem.options
-    weighted = options.weights is not None or options.trials is not None
-    units = product(preview, options.weights, options.trials) if weighted else None
-
-    def measure(name: str) -> dict[str, Any]:
-        return _quartiles(preview.numbers(name), units)
-
-    def ends(table: Table) -> list[list[tuple[float, float]]]:
-        columns = map(table.numbers, names)
-        return [[(column.min(), column.max()) for column in columns]] if len(table) else []
-
-    each = map(measure, names) if len(preview) < THREADED_ROWS else LocalParts(names).each(measure)
-    measures = list(each)
-    if names and not problem.in_memory:  # a sample misses the extremes
-        extremes = np.array(problem.used.sum(ends)).swapaxes(0, 1)
-        for found, pairs in zip(measures, extremes, strict=True):
-            found["quantiles"][::4] = float(pairs.min()), float(pairs.max())
-    return dict(zip(names, measures, strict=True))
-
-
-def _quartiles(column: Array, units: Array | None) -> dict[str, Any]:
-    if units is None:
-        ordered, reached = np.sort(column), None
-    else:
-        order = np.argsort(column)
-        ordered, reached = column[order], units[order].cumsum()
-
-    def before(position: int) -> int:
-        """How many units precede a position in the order."""
-        return position if reached is None or not position else int(reached[position - 1])
-
-    def ranked(rank: float) -> float:
-        """The value at a rank from 0, interpolated as by R's and NumPy's default quantiles."""
-        ranks = [math.floor(rank), math.ceil(rank)]
-        low, high = ordered[ranks if reached is None else reached.searchsorted(ranks, "right")]
-        return float(low + rank % 1 * (high - low))
-
-    last = before(len(ordered)) - 1
-    quantiles = [ranked(last * quarter / 4) for quarter in range(5)]
-    least, lower, median, upper, most = quantiles
-    if least < lower == median:  # the median of those below it
-        lower = ranked((before(int(ordered.searchsorted(median, "left"))) - 1) / 2)
-    if median == upper < most:
-        upper = ranked((before(int(ordered.searchsorted(median, "right"))) + last) / 2)
-    stops = sorted({lower, median, upper})
-    return {"typical": as_level(median), "quantiles": quantiles, "stops": stops}

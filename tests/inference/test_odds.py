@@ -227,3 +227,17 @@ def test_summaries_and_grid(births):
 def test_bad_arguments_are_named(births, call, message):
     with pytest.raises(glmlr.InputError, match=message):
         call(glmlr.fit(CURVED, births))
+
+
+@pytest.mark.parametrize("rows", range(25_600, 25_604))
+def test_quartiles_of_long_columns_are_numpys(rows):
+    rng = np.random.default_rng(rows)
+    x = rng.normal(size=rows)
+    # Every hundredth value of `hidden` is distinct, so a regular sample of it shows no ties.
+    data = {"x": x, "tied": np.rint(3 * x), "hidden": x * (np.arange(rows) % 100 == 0)}
+    fit = glmlr.fit("y ~ x + tied + hidden", {**data, "y": rng.random(rows) < 0.5})._fit
+    for name, variable in summaries(fit).items():
+        assert_allclose(variable.quantiles, np.quantile(data[name], np.arange(5) / 4), 1e-12)
+    hidden = data["hidden"]
+    expected = [np.median(hidden[hidden < 0]), 0, np.median(hidden[hidden > 0])]
+    assert_allclose(summaries(fit)["hidden"].stops, expected)
