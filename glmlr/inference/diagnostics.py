@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,7 @@ class Diagnostics:
 
 @single_threaded_blas()
 def diagnose(fit: Fit) -> Diagnostics:
+    """Every check that has a meaning for the fit."""
     problem, optimum = fit.rows_for("diagnostics()", in_memory=True), fit.estimate.optimum
     table, options, left_out = problem.preview, fit.options, _left_out(fit)
     columns, collinearity, p = {}, None, None
@@ -118,7 +120,13 @@ def _on_index(problem: Problem, columns: Mapping[str, Array]) -> pd.DataFrame:
     values = np.full((len(columns), problem.census.n_given), np.nan)
     for row, column in zip(values, columns.values(), strict=True):
         row[used.positions if len(used) < len(row) else slice(None)] = column
-    return pd.DataFrame(values.T, used.index, list(columns), copy=False)
+    return pd.DataFrame(values.T, used.index, _header(*columns).copy(), copy=False)
+
+
+@cache
+def _header(*names: str) -> pd.Index:
+    """Kept, since pandas takes longer to index a few names than to hold a thousand rows."""
+    return pd.Index(names)
 
 
 def _collinearity(fit: Fit, optimum: Optimum) -> pd.DataFrame:
@@ -139,8 +147,11 @@ def _collinearity(fit: Fit, optimum: Optimum) -> pd.DataFrame:
     for place in np.flatnonzero(df > 1):
         logs[place] = sum(_log_volume(side[:, terms == place]) for side in (root, inverse))
     with np.errstate(over="ignore"):
-        columns = {"gvif": np.exp(2 * logs), "df": df, "adjusted": np.exp(logs / np.maximum(df, 1))}
-    return pd.DataFrame(columns, pd.Index(design.terms), copy=False)
+        columns = np.exp(2 * logs), df, np.exp(logs / np.maximum(df, 1))
+    header = _header("gvif", "df", "adjusted").copy()
+    table = pd.DataFrame(dict(enumerate(columns)), pd.Index(design.terms, header.dtype), copy=False)
+    table.columns = header
+    return table
 
 
 def _factored(columns: Array) -> Array:

@@ -13,7 +13,7 @@ from glmlr.data.table import Table
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.patterns import number_patterns
 from glmlr.fitting.problem import Problem
-from glmlr.formula.bases.basis import Sample
+from glmlr.inference.quartiles import Ordered
 
 _RISK_GROUPS = 10
 # Cochran's rule: no cell expects less than 1, and at most a fifth of them expect less than 5.
@@ -47,13 +47,17 @@ def goodness_of_fit(
     if grouped and len(units) > width and _ample(expected):
         return _test("Pearson", expected, observed, len(units) - width)
     risk = _risk(p, fit.outcome.reference)
-    patterns = _patterns(problem, risk, units)
+    ordered = Ordered.of(risk, None if units.max() == 1 else units)
+    # With this many distinct risks, the patterns are too many to matter.
+    distinct = 1 + np.count_nonzero(ordered.values[1:] != ordered.values[:-1])
+    few = distinct <= max(units.sum() / 2, len(problem.design.columns))
+    patterns = _patterns(problem) if few else None
     count = len(units) if patterns is None else int(patterns.max()) + 1
     if count <= width:
         return "the model has a coefficient for each covariate pattern, so it fits them exactly"
     if patterns is not None and _ample(totals := _totals(patterns, expected)):
         return _test("Pearson", totals, _totals(patterns, observed), (count - width) * free)
-    groups = _risk_groups(risk, units)
+    groups = _risk_groups(risk, ordered)
     df = min(int(groups.max()) - 1, count - width) * free
     if count <= _RISK_GROUPS or df < 1 or min(fit.census.class_counts) < _RISK_GROUPS:
         return "there are too few events or distinct risks for a χ² test to hold"
@@ -76,11 +80,9 @@ def _risk(p: Array, reference: int) -> Array:
         return np.log(np.delete(p, reference, axis=0).sum(axis=0) / p[reference]).astype(np.float32)
 
 
-def _patterns(problem: Problem, risk: Array, units: Array) -> Codes | None:
-    """Each row's pattern as the model sees it, or None if there are too many to matter."""
+def _patterns(problem: Problem) -> Codes:
+    """Each row's pattern as the model sees it."""
     table, offset = problem.preview, problem.options.offset
-    if len(np.unique(risk)) > max(units.sum() / 2, len(problem.design.columns)):
-        return None
     factors = problem.design.evaluate(table).values()
     columns = [row for values in factors for row in np.atleast_2d(values)]
     columns.append(np.zeros(len(table)) if offset is None else table.numbers(offset))
@@ -94,11 +96,11 @@ def _ample(expected: Array) -> bool:
     return bool(expected.min() >= _LEAST_EXPECTED and sparse <= _SPARSE_SHARE)
 
 
-def _risk_groups(risk: Array, units: Array) -> Codes:
+def _risk_groups(risk: Array, ordered: Ordered) -> Codes:
     """Tenths by fitted risk, numbered from 0. Equal risks stay together."""
-    ranks = np.floor((units.sum() - 1) * np.arange(1, _RISK_GROUPS) / _RISK_GROUPS)
-    ranked = Sample([risk], None if units.max() == 1 else units).ranked(risk, ranks)
-    return np.unique(ranked.columns[0]).searchsorted(risk)
+    last = ordered.before(len(risk)) - 1
+    cuts = ordered.at([last * group // _RISK_GROUPS for group in range(1, _RISK_GROUPS)])
+    return np.searchsorted(sorted(set(cuts)), risk)
 
 
 def _totals(groups: Codes, values: Array) -> Array:

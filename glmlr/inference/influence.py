@@ -3,14 +3,20 @@
 Under frequency weights each is that of one of the row's repeats.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from glmlr.core.arrays import Array
+from glmlr.core.objective import LogLoss
 from glmlr.core.rows import Rows
 from glmlr.fitting.covariance import FULL_LEVERAGE, leverage
 from glmlr.fitting.fit import Fit, Optimum
 from glmlr.fitting.problem import Problem
 from glmlr.inference.scorer import Scorer
+
+# From rows and their log-odds to leverage, Cook's distance (not yet per coefficient) and p.
+_Measure = Callable[[Rows, Array], tuple[Array, Array, Array]]
 
 
 def predicted(fit: Fit, problem: Problem) -> Array:
@@ -48,35 +54,50 @@ def residuals(p: Array, observed: Array, weight: Array) -> dict[str, Array]:
 
 
 def influence(fit: Fit, problem: Problem, optimum: Optimum) -> tuple[Array, Array, Array]:
-    """Each row's leverage and Cook's distance, and the probabilities at the optimum.
+    """Each row's leverage and Cook's distance, and the probabilities at the optimum."""
+    loss, root = optimum.loss_on(problem.rows), optimum.inverse_root
+    measure = _many_classes(fit, loss, root) if fit.multinomial else _two_classes(loss, root)
+    vectors = loss.vectors(optimum.beta)
+    blocks = loss.rows.each(lambda rows: measure(rows, rows.log_odds(vectors)))
+    hats, distances, p = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
+    return hats, distances / max(root.shape[1], 1), p
 
-    With H a row's block of the hat matrix, r its score and z its working residual, leverage is
-    the trace of H, and Cook's distance is zᵀ(I − H)⁻¹H(I − H)⁻¹r per coefficient.
+
+def _two_classes(loss: LogLoss, inverse_root: Array) -> _Measure:
+    """With v the variance of a row's log-odds: h = wp(1 − p)v, and Cook's v(w(y − p)/(1 − h))²."""
+    root = loss.basis @ inverse_root
+    covariance = root @ root.T
+
+    def measure(rows: Rows, log_odds: Array) -> tuple[Array, Array, Array]:
+        p, variance = (
+            loss.family.probabilities(log_odds, rows.excluded),
+            rows.x.quadratic(covariance),
+        )
+        weight = rows.weight if rows.frequency is None else rows.weight / rows.frequency
+        hat, score = weight * p[0] * p[1] * variance, weight * (rows.y * p[0] - (1 - rows.y) * p[1])
+        # A row of leverage 1 alone determines a coefficient.
+        return hat, variance * (score / np.where(1 - hat > FULL_LEVERAGE, 1 - hat, np.nan)) ** 2, p
+
+    return measure
+
+
+def _many_classes(fit: Fit, loss: LogLoss, inverse_root: Array) -> _Measure:
+    """The trace of a row's block H of the hat matrix, and Cook's zᵀ(I − H)⁻¹H(I − H)⁻¹r.
+
+    Here r is the row's score, and z its working residual.
     """
-    loss = optimum.loss_on(problem.rows)
-    family, vectors = loss.family, loss.vectors(optimum.beta)
-    hat_of, count = leverage(loss, optimum.inverse_root), max(optimum.inverse_root.shape[1], 1)
+    family, hat_of = loss.family, leverage(loss, inverse_root)
     against = family.coding - np.eye(family.classes)[:, [fit.outcome.reference]]
 
-    def measure(rows: Rows) -> tuple[Array, Array, Array]:
-        log_odds = rows.log_odds(vectors)
+    def measure(rows: Rows, log_odds: Array) -> tuple[Array, Array, Array]:
         terms, p = family.loss(log_odds, rows), family.probabilities(log_odds, rows.excluded)
         hat, working = hat_of(rows, terms), against.T @ _over(shares(fit, rows.y), p)
-        score = -terms.residuals / (1.0 if rows.frequency is None else rows.frequency)
-        magnifier = _inverse(np.eye(family.vectors) - hat)
-        moved = score
+        moved = terms.residuals / (1.0 if rows.frequency is None else rows.frequency)
+        rest, magnifier = np.eye(family.vectors) - hat, np.full(hat.shape, np.nan)
+        regular = np.linalg.det(rest) > FULL_LEVERAGE
+        magnifier[regular] = np.linalg.inv(rest[regular])
         for matrices in (magnifier, hat, magnifier):
             moved = np.einsum("nab,bn->an", matrices, moved)
-        return np.einsum("naa->n", hat), np.abs((working * moved).sum(axis=0)) / count, p
+        return np.einsum("naa->n", hat), np.abs((working * moved).sum(axis=0)), p
 
-    hats, distances, p = map(np.hstack, zip(*loss.rows.each(measure), strict=True))
-    return hats, distances, p
-
-
-def _inverse(matrices: Array) -> Array:
-    """Each matrix's inverse, or NaN for a row that alone determines a coefficient."""
-    if matrices.shape[-1] == 1:
-        return 1 / np.where(matrices > FULL_LEVERAGE, matrices, np.nan)
-    inverses, regular = np.full(matrices.shape, np.nan), np.linalg.det(matrices) > FULL_LEVERAGE
-    inverses[regular] = np.linalg.inv(matrices[regular])
-    return inverses
+    return measure

@@ -1,6 +1,7 @@
 """The range and quartiles of numeric columns, counting frequency weights and trials."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,31 +39,48 @@ def describe_numbers(problem: Problem, names: list[str]) -> dict[str, dict[str, 
     return dict(zip(names, described, strict=True))
 
 
+@dataclass(frozen=True)
+class Ordered:
+    """A column's values in rising order, each standing for some units."""
+
+    values: Array
+    reached: Array | None  # the units up to each value and at it, unless each is one
+
+    @classmethod
+    def of(cls, column: Array, units: Array | None) -> "Ordered":
+        if units is None:
+            return cls(np.sort(column), None)
+        order = np.argsort(column)
+        return cls(column[order], units[order].cumsum())
+
+    def at(self, ranks: list[int]) -> Array:
+        """The values of the units at these ranks from 0."""
+        places = ranks if self.reached is None else self.reached.searchsorted(ranks, "right")
+        return self.values[places]
+
+    def before(self, place: int) -> int:
+        """How many units precede a place among the values."""
+        return place if self.reached is None or not place else int(self.reached[place - 1])
+
+
 def _by_sorting(column: Array, units: Array | None) -> tuple[list[float], list[float]]:
     """The five quantiles, and the stops."""
-    if units is None:
-        ordered, reached = np.sort(column), None
-    else:
-        order = np.argsort(column)
-        ordered, reached = column[order], units[order].cumsum()
-
-    def before(position: int) -> int:
-        """How many units precede a position in the order."""
-        return position if reached is None or not position else int(reached[position - 1])
+    ordered = Ordered.of(column, units)
 
     def ranked(rank: float) -> float:
-        """The value at a rank from 0, interpolated as by R's and NumPy's default quantiles."""
-        ranks = [math.floor(rank), math.ceil(rank)]
-        low, high = ordered[ranks if reached is None else reached.searchsorted(ranks, "right")]
+        """Interpolated, as R's and NumPy's default quantiles are."""
+        low, high = ordered.at([math.floor(rank), math.ceil(rank)])
         return float(low + rank % 1 * (high - low))
 
-    last = before(len(ordered)) - 1
+    last = ordered.before(len(column)) - 1
     quantiles = [ranked(last * quarter / 4) for quarter in range(5)]
     least, lower, median, upper, most = quantiles
     if least < lower == median:  # the median of those below it
-        lower = ranked((before(int(ordered.searchsorted(median, "left"))) - 1) / 2)
+        lower = ranked((ordered.before(int(ordered.values.searchsorted(median, "left"))) - 1) / 2)
     if median == upper < most:
-        upper = ranked((before(int(ordered.searchsorted(median, "right"))) + last) / 2)
+        upper = ranked(
+            (ordered.before(int(ordered.values.searchsorted(median, "right"))) + last) / 2
+        )
     return quantiles, sorted({lower, median, upper})
 
 
