@@ -84,7 +84,7 @@ class Gram:
         return Gram(self.size, {at: tile + other.tiles[at] for at, tile in self.tiles.items()})
 
     def matrix(self) -> Array:
-        if (whole := self.tiles.get((0, 0))) is not None and whole.shape == (self.size,) * 2:
+        if (whole := self.tiles.get((0, 0))) is not None and whole.shape[-2:] == (self.size,) * 2:
             return whole
         full = np.zeros((self.size, self.size))
         for (row, column), tile in self.tiles.items():
@@ -151,13 +151,14 @@ class Block:
         return np.concatenate([*coded, np.dot(np.square(self.dense), weight)])
 
     def gram(self, weight: Array) -> Gram:
-        """XᵀWX. Weights may have either sign."""
+        """XᵀWX. Weights may have either sign and, if nothing is coded, come for several fits."""
         start, groups = self.dense_start, list(self._groups())
+        tiles: dict[tuple[int, int], Any]
         if weight.min(initial=0) < 0:
-            tiles = {(start, start): np.dot(self.dense * weight, self.dense.T)}
+            tiles = {(start, start): _matmul(self.dense * weight[..., None, :], self.dense.T)}
         else:  # BLAS does half the work when both sides are one array
-            rooted = self.dense * np.sqrt(weight)
-            tiles = {(start, start): np.dot(rooted, rooted.T)}
+            rooted = self.dense * np.sqrt(weight)[..., None, :]
+            tiles = {(start, start): _matmul(rooted, rooted.mT)}
         if not self.coded:
             return Gram(self.width, tiles)
         if len(self.dense):
@@ -174,12 +175,12 @@ class Block:
         return Gram(self.width, tiles)
 
     def quadratic(self, inner: Array) -> Array:
-        """The diagonal of XAXᵀ, for a symmetric A."""
+        """The diagonal of XAXᵀ, for a symmetric A or, if nothing is coded, a stack of them."""
         start, runs = self.dense_start, list(self._runs())
-        partial = np.dot(inner[start:, start:], self.dense)
+        partial = _matmul(inner[..., start:, start:], self.dense)
         for run in runs:
             partial += run.scaled((2 * inner[start:, run.columns]).take(run.codes, axis=1))
-        result = np.einsum("jn,jn->n", partial, self.dense)
+        result = np.einsum("...jn,jn->...n", partial, self.dense)
         for a, b in combinations_with_replacement(runs, 2):
             entries = a.scaled(b.scaled(inner[a.columns, b.columns][a.codes, b.codes]))
             result += entries if a is b else 2 * entries
@@ -245,6 +246,11 @@ class Block:
             for group in self.coded
         )
         return Block(function(self.dense), tuple(coded))
+
+
+def _matmul(left: Array, right: Array) -> Array:
+    """Where the product is small, `@` holds the interpreter's lock and `dot` does not."""
+    return np.dot(left, right) if left.ndim == 2 else left @ right
 
 
 def _bound(array: Array) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from glmlr.core.arrays import Array, Mask
 
@@ -22,6 +22,10 @@ class Cholesky:
 
     def solve(self, vectors: Array) -> Array:
         """H⁻¹ times a vector or the columns of a matrix."""
+        if vectors.ndim == 1 and vectors.size:  # twice as fast as the routine for a matrix
+            return blas.dtrsv(
+                self.lower, blas.dtrsv(self.lower, vectors, lower=1), lower=1, trans=1
+            )
         return lapack.dpotrs(self.lower, vectors, lower=True)[0] if vectors.size else vectors
 
     def inverse_root(self) -> Array:

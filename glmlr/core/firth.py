@@ -8,14 +8,15 @@ would crawl without the exact difference, so that is computed among those loose 
 
 import math
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from glmlr.core.arrays import Array, to_dense
-from glmlr.core.block import Block, Gram
+from glmlr.core.arrays import Array
+from glmlr.core.block import Block, Gram, join, stack
 from glmlr.core.cholesky import Cholesky, cholesky
 from glmlr.core.objective import LogLoss, Point, project
+from glmlr.core.parts import Parts
 from glmlr.core.rows import Rows
 
 # Below this pivot the determinant is rounding. The true objective is vast there.
@@ -37,30 +38,60 @@ Evaluation: TypeAlias = tuple[Point, Array | None]
 
 
 @dataclass(frozen=True)
+class _Fitted:
+    """Some rows under one fit or, along a leading axis, under several."""
+
+    rows: Rows
+    value: Any
+    residuals: Array
+    curvature: Array
+    tilt: Array  # 2p − 1
+
+    def gradient(self, variance: Array) -> Array:
+        """That of the augmented rows, given the variance of each row's log-odds."""
+        residuals = self.residuals + self.curvature * variance * self.tilt / 2
+        return self.rows.x.transposed_times(residuals.reshape(-1, len(self.rows)))
+
+
+@dataclass(frozen=True)
 class FirthLoss:
     loss: LogLoss
+    small: bool = False  # whether X is so small, and dense, that fits are best evaluated together
 
     def at(self, beta: Array, hessian: bool = False) -> Point:
         return self.evaluate(beta, hessian)[0]
 
     def at_each(self, betas: Array) -> tuple[Array, Array]:
-        """Values and gradients. Each has an information of its own, so they share no work."""
+        """The value and the gradient at each of `betas`."""
+        if self.small:
+            parts, values, informations = self._fitted(betas)
+            factors = list(map(cholesky, informations))
+            if min(factor.least_pivot for factor in factors) >= _BLURRED:
+                roots = self.loss.basis @ np.array([factor.inverse_root() for factor in factors])
+                sums = parts.sum(
+                    lambda part: part.gradient(part.rows.x.quadratic(roots @ roots.mT))
+                )
+                return values - _log_roots(factors), self.loss.gather(sums).reshape(betas.shape)
         points = list(map(self.at, betas))
         return np.array([one.value for one in points]), np.array([one.gradient for one in points])
 
-    def evaluate(self, beta: Array, hessian: bool) -> Evaluation:
-        loss, family, vectors = self.loss, self.loss.family, self.loss.vectors(beta)
+    def _fitted(self, beta: Array) -> tuple[Parts[_Fitted], Any, Array]:
+        """The rows at β, their loss and their information."""
+        family, vectors = self.loss.family, self.loss.vectors(beta)
 
-        def fitted(rows: Rows) -> tuple[Rows, float, Array, Array, Array]:
-            terms = family.loss(rows.log_odds(vectors), rows)
-            [curvature] = terms.curvatures()
+        def fitted(rows: Rows) -> _Fitted:
+            terms = family.loss(rows.log_odds(vectors).reshape(*beta.shape[:-1], 1, -1), rows)
+            [curvature], residuals = terms.curvatures(), terms.residuals[..., 0, :]
             curvature[curvature < _LEAST_WEIGHT] = 0.0
-            tilt = 2 * (terms.residuals[0] / rows.weight + rows.y) - 1  # 2p − 1
-            return rows, terms.value, terms.residuals, curvature, tilt
+            tilt = 2 * (residuals / rows.weight + rows.y) - 1
+            return _Fitted(rows, terms.value, residuals, curvature, tilt)
 
-        parts = loss.rows.map(fitted)
-        value, gram = parts.sum(lambda part: (part[1], part[0].x.gram(part[3])))
-        information = project(gram, loss.basis)
+        parts = self.loss.rows.map(fitted)
+        value, gram = parts.sum(lambda part: (part.value, part.rows.x.gram(part.curvature)))
+        return parts, value, project(gram, self.loss.basis)
+
+    def evaluate(self, beta: Array, hessian: bool) -> Evaluation:
+        loss, (parts, value, information) = self.loss, self._fitted(beta)
         factor = cholesky(information)
         if factor.least_pivot < _SINGULAR:
             return Point(beta, math.inf, np.zeros(len(beta)), np.eye(len(beta))), None
@@ -70,27 +101,26 @@ class FirthLoss:
         block_root = loss.basis @ root
         covariance = block_root @ block_root.T
 
-        def penalized(part: tuple) -> tuple[Array, Gram | None, list[tuple[Block, Array, Array]]]:
-            rows, _, residuals, curvature, tilt = part
-            variance = rows.x.quadratic(covariance)
-            leverage = curvature * variance
-            gradient = rows.x.transposed_times(residuals + leverage * tilt / 2)
+        def penalized(part: _Fitted) -> tuple[Array, Gram | None, list[tuple[Block, Array, Array]]]:
+            x, curvature = part.rows.x, part.curvature
+            variance = x.quadratic(covariance)
             if not hessian:
-                return gradient, None, []
-            added = rows.x.gram(leverage * curvature / rows.weight)
+                return part.gradient(variance), None, []
+            leverage = curvature * variance
+            added = x.gram(leverage * curvature / part.rows.weight)
             at = np.flatnonzero((variance > _LOOSE) & (leverage > _LEAST_LEVERAGE))
-            return gradient, added, [(rows.x.take(at), curvature[at], tilt[at])] if len(at) else []
+            loose = [(x.take(at), curvature[at], part.tilt[at])] if len(at) else []
+            return part.gradient(variance), added, loose
 
         gradient, added, loose = parts.sum(penalized)
-        value -= float(np.log(factor.lower.diagonal()).sum())
+        value = float(value - _log_roots([factor])[0])
         if added is None:
             return Point(beta, value, loss.gather(gradient)), None
         augmented = exact = information + project(added, loss.basis)
         if loose:
-            columns = np.ascontiguousarray(to_dense(loss.basis).T)
-            pieces = [(block.times(columns), *others) for block, *others in loose]
-            x, curvature, tilt = (np.concatenate(own, -1) for own in zip(*pieces, strict=True))
-            exact = augmented - _excess(x * tilt, root.T @ x * np.sqrt(curvature))
+            blocks, curvatures, tilts = zip(*loose, strict=True)
+            x = loss.basis.T @ stack(blocks).columns()
+            exact = augmented - _excess(x * join(tilts), root.T @ x * np.sqrt(join(curvatures)))
         return Point(beta, value, loss.gather(gradient), exact), augmented
 
     def _uncorrelated(self, beta: Array, hessian: bool, factor: Cholesky) -> Evaluation:
@@ -102,8 +132,13 @@ class FirthLoss:
         exact, augmented = (
             m if m is None else lower @ m @ lower.T for m in (point.hessian, augmented)
         )
-        value = point.value - float(np.log(lower.diagonal()).sum())
+        value = point.value - float(_log_roots([factor])[0])
         return Point(beta, value, lower @ point.gradient, exact), augmented
+
+
+def _log_roots(factors: list[Cholesky]) -> Array:
+    """½ log|I| for each."""
+    return np.log([factor.lower.diagonal() for factor in factors]).sum(axis=1)
 
 
 def _excess(u: Array, z: Array) -> Array:

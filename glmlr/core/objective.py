@@ -86,10 +86,10 @@ class LogLoss:
         count, vectors, family = len(betas), self.vectors(betas), self.family
 
         def terms(rows: Rows) -> tuple[Array, Array, tuple[Any, ...]]:
-            log_odds = rows.log_odds(vectors).reshape(count, family.vectors, -1)
+            log_odds = rows.log_odds(vectors).reshape(count, family.vectors, len(rows))
             size = 1 + _CACHED_ENTRIES // (1 + log_odds[0].size)
             losses = [family.loss(log_odds[at : at + size], rows) for at in range(0, count, size)]
-            residuals = join([loss.residuals for loss in losses]).reshape(len(vectors), -1)
+            residuals = join([loss.residuals for loss in losses]).reshape(len(vectors), len(rows))
             return (
                 join([loss.value for loss in losses]),
                 rows.x.transposed_times(residuals),
@@ -119,4 +119,4 @@ class LogLoss:
 
 def project(gram: Gram, basis: Matrix) -> Array:
     """XᵀWX in the solver's columns."""
-    return basis.T @ (basis.T @ gram.matrix()).T
+    return basis.T @ (basis.T @ gram.matrix()).mT

@@ -79,15 +79,16 @@ def _summarize(fit: Fit, contrasts: list[Array], level: float) -> list[list[floa
     centre = Point(optimum.beta, fit.estimate.loss, np.zeros(0), optimum.hessian)
     root, quantile = optimum.inverse_root, -float(ndtri((1 - level) / 2))
     if fit.firth:
-        objective = FirthLoss(optimum.loss)
+        small = problem.encoder.layout.dummies and isinstance(optimum.loss.basis, np.ndarray)
+        objective = FirthLoss(optimum.loss, small)
         centre = objective.at(optimum.beta, hessian=True)
         assert centre.hessian is not None
         root = cholesky(centre.hessian).inverse_root()
     elif optimum.direction is not None:
         objective = at_limit(optimum.loss, optimum.direction)
     # Separation leaves no rows to determine these coordinates, or any move within this span.
-    held, covariance = ~root.any(axis=1), root @ root.T
-    span = np.linalg.qr(dependencies(optimum.hessian, ~held))[0] if held.any() else root[:, :0]
+    held, covariance = np.count_nonzero(root, axis=1) == 0, root @ root.T
+    span = np.linalg.qr(dependencies(optimum.hessian, ~held))[0]
     to_design = optimum.coordinates.to_design
     normals = (np.reshape(contrasts, (-1, to_design.shape[0])) @ to_design).reshape(
         len(contrasts), -1
