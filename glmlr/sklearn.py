@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmlr.api import announced
 from glmlr.core.arrays import Array
-from glmlr.core.parts import LocalParts
+from glmlr.core.parts import LocalParts, single_threaded_blas
 from glmlr.data.columns import Column, Labels, as_level
 from glmlr.data.sources import read
 from glmlr.data.table import Table
@@ -27,7 +27,6 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import (
-        _check_sample_weight,
         check_array,
         check_consistent_length,
         check_is_fitted,
@@ -84,6 +83,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         self.formula = formula
         self.penalty = penalty
 
+    @single_threaded_blas()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Whole weights act as repeated rows, and fractional ones as sampling weights."""
         X, y = self._validated(X, y)
@@ -92,7 +92,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         added: dict[str, Column] = {}
         weight = None
         if sample_weight is not None:
-            weight = _check_sample_weight(sample_weight, y, copy=True, ensure_non_negative=True)
+            weight = _weights(sample_weight, y)
             whole = (weight == np.rint(weight)).all()
             added[_WEIGHT], options["weights" if whole else "sampling_weights"] = weight, _WEIGHT
         classes, labels = _classes(y, weight)
@@ -209,10 +209,27 @@ def _parsed(formula: str | None, columns: list[str]) -> Formula:
     return parse(f"{name} ~ {formula.strip().removeprefix('~').strip()}", [*columns, name])
 
 
+def _weights(given: Any, y: np.ndarray) -> Array:
+    """A copy, with a weight for each row."""
+    given = np.full(len(y), given) if np.isscalar(given) else given
+    weight = check_array(
+        given,
+        ensure_2d=False,
+        dtype=float,
+        copy=True,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weight.shape != y.shape:
+        raise InputError(f"sample_weight has the shape {weight.shape}, but y has {y.shape}.")
+    return weight
+
+
 def _classes(y: np.ndarray, weight: Array | None) -> tuple[np.ndarray, Labels]:
     """The labels that have weight, and y as a column in which no two of them are merged."""
     codes, labels = pd.factorize(y)
-    check_classification_targets(labels)
+    if labels.dtype.kind not in "biuU":  # twice over, or so many distinct labels would be suspect
+        check_classification_targets(labels.repeat(2))
     order = np.argsort(labels)
     classes = labels[order if weight is None else order[np.bincount(codes, weight)[order] > 0]]
     if len(classes) < 2:

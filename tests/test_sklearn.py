@@ -143,3 +143,12 @@ def test_without_scikit_learn_the_error_names_the_extra():
     script = "import sys; sys.modules['sklearn'] = None; import glmlr.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "glmlr[sklearn]" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [int, float, object])
+def test_many_classes_are_not_taken_for_a_measurement(kind):
+    y = np.arange(500) % 25
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    labels = y.astype(str).astype(object) if kind is object else y.astype(kind)
+    assert len(LogisticClassifier().fit(X, labels).classes_) == 25

@@ -148,7 +148,8 @@ class Block:
     def squares(self, weight: Array) -> Array:
         """The diagonal of XᵀWX."""
         coded = (run.totals(run.scaled(weight[None]))[0] for run in self._runs())
-        return np.concatenate([*coded, np.dot(np.square(self.dense), weight)])
+        weighted = self.dense if (weight == 1).all() else self.dense * weight
+        return np.concatenate([*coded, np.vecdot(weighted, self.dense)])
 
     def gram(self, weight: Array) -> Gram:
         """XᵀWX. Weights may have either sign and, if nothing is coded, come for several fits."""

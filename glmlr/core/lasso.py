@@ -23,12 +23,14 @@ class ActiveSet:
 
     def __init__(self, curvature: Curvature, thresholds: Array) -> None:
         self.curvature, self.thresholds = curvature, thresholds
-        self._kinked = thresholds > 0
+        self._kinked, self._smooth = thresholds > 0, not thresholds.any()
         self._bars = np.where(self._kinked, thresholds * (1 + MARGIN), np.inf)
         self._factored: tuple[bytes, Callable[[Array], Array]] | None = None
 
     def minimum(self, beta: Array, gradient: Array) -> Array:
         """The z that minimises gᵀ(z − β) + ½(z − β)ᵀH(z − β) + Σ tⱼ|zⱼ|."""
+        if self._smooth:
+            return beta + self._move(gradient, self.thresholds)
         settled, admitting = False, True
         for _ in range(_MOVES_PER_COLUMN * len(beta)):
             entering = (beta == 0) & (np.abs(gradient) > self._bars) & admitting

@@ -32,7 +32,10 @@ _STRETCH_STEPS = 15
 _SAME_CURVATURE = 0.02
 # With fewer rows than this for each column, a long leap in λ would admit far too many columns.
 _ROWS_PER_COLUMN = 5
-# The waypoints that break up such a leap need only be rough, and end at this share of the top.
+# Each wrong guess of the signs then costs a large Cholesky factor, and so does each Hessian. So
+# stretches are shorter, and a Hessian is kept longer.
+_CROWDED_LONGEST, _CROWDED_KEEP = 5, 0.2
+# The waypoints that break up a long leap need only be rough, and end at this share of the top.
 _ROUGH, _LOWEST_WAYPOINT = Precision(share=1e-4, rough=True), 1e-6
 
 
@@ -134,7 +137,8 @@ def _walk(penalized: Penalized, lams: Array, stop: Precision) -> Iterator[Solved
     kinked = penalized.l1 > 0
     top = (np.abs(null.gradients[..., kinked]) / penalized.l1[kinked]).max(initial=0)
     crowded = penalized.count < _ROWS_PER_COLUMN * kinked.sum()
-    size = 1
+    size, longest = 1, _CROWDED_LONGEST if crowded else _LONGEST
+    stop = replace(stop, keep=_CROWDED_KEEP) if crowded else stop
     while len(lams):
         waypoint = _NEIGHBOURS * min(trail.lams[-1], top)
         if crowded and waypoint > max(lams[0], _LOWEST_WAYPOINT * top):
@@ -149,10 +153,10 @@ def _walk(penalized: Penalized, lams: Array, stop: Precision) -> Iterator[Solved
             continue
         trail.record(stretch, found)
         yield found
-        lams, size = lams[len(stretch) :], _next_size(size, found)
+        lams, size = lams[len(stretch) :], min(_next_size(size, found), longest)
 
 
 def _next_size(size: int, found: Solved) -> int:
     steps, entries = len(found.history), found.betas[0, :, found.working].size ** 2
     wanted = 2 * size if steps <= _QUICK else size if steps <= _SLOW else size // 2
-    return max(1, min(wanted, _LONGEST, _HESSIAN_ENTRIES // max(entries, 1)))
+    return max(1, min(wanted, _HESSIAN_ENTRIES // max(entries, 1)))

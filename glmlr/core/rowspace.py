@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from glmlr.core.arrays import Array
 from glmlr.core.block import Block
+from glmlr.core.cholesky import cholesky
 from glmlr.core.curvature import WIDE
 from glmlr.core.objective import LogLoss
 from glmlr.core.parts import LocalParts
@@ -21,6 +22,8 @@ from glmlr.core.rows import concatenate
 
 # Householder reflections applied at a time.
 _PANEL = 64
+# While every row has this share of its length to itself, their Gram matrix loses few digits.
+_DISTINCT = 1e-3
 
 
 def in_row_space(penalized: Penalized) -> tuple[Penalized, Callable[[Array], Array]]:
@@ -36,14 +39,12 @@ def in_row_space(penalized: Penalized) -> tuple[Penalized, Callable[[Array], Arr
     shrunk = shrunk[np.argsort(-sizes, kind="stable")]
     least = penalized.l2[shrunk].min()
     scales = np.sqrt(least / penalized.l2[shrunk])[:, None]
-    reflectors, panels, _ = lapack.dgeqrt(min(_PANEL, count), columns[shrunk] * scales)
-    block = Block(np.vstack([columns[own], np.triu(reflectors[:count])]))
+    upper, rotate = _factor(columns[shrunk] * scales)
+    block = Block(np.vstack([columns[own], upper]))
     l2 = np.append(np.zeros(own.sum()), np.full(count, least))
 
     def widen(gammas: Array) -> Array:
-        padded = np.zeros((len(shrunk), gammas[..., 0].size), order="F")
-        padded[:count] = gammas[..., -count:].reshape(-1, count).T
-        spread = lapack.dgemqrt(reflectors, panels, padded)[0] * scales
+        spread = rotate(gammas[..., -count:].reshape(-1, count).T) * scales
         betas = np.empty((*gammas.shape[:-1], len(own)))
         betas[..., own] = gammas[..., :-count]
         betas[..., shrunk] = spread.T.reshape(*gammas.shape[:-1], -1)
@@ -54,3 +55,18 @@ def in_row_space(penalized: Penalized) -> tuple[Penalized, Callable[[Array], Arr
     basis = eye_array(block.width, format="csc")
     narrow = LogLoss(LocalParts([replace(rows, x=block)]), loss.family, basis)
     return Penalized(narrow, np.zeros_like(l2), l2, count), widen
+
+
+def _factor(tall: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """R, and multiplication by Q. Cholesky takes a quarter of the time, where it is accurate."""
+    factor, count = cholesky(np.dot(tall.T, tall)), tall.shape[1]
+    if factor.least_pivot > _DISTINCT:
+        upper = factor.lower.T
+        return upper, lambda gammas: tall @ solve_triangular(upper, gammas)
+    reflectors, panels, _ = lapack.dgeqrt(min(_PANEL, count), tall)
+
+    def rotate(gammas: Array) -> Array:
+        padded = np.pad(gammas, [(0, len(tall) - count), (0, 0)])
+        return lapack.dgemqrt(reflectors, panels, padded)[0]
+
+    return np.triu(reflectors[:count]), rotate

@@ -1,9 +1,10 @@
 """From a learnt design to blocks: which columns stay factor codes, and which are dense."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 
@@ -59,9 +60,10 @@ class Layout:
         return replace(layout, centres=centres)
 
     def _is_dense(self, piece: Piece) -> bool:
+        if self.dummies or not piece.contrasts:
+            return True
         columns = math.prod(contrast.shape[1] for contrast in piece.contrasts.values())
-        few = len(piece.factors) > len(piece.contrasts) and columns <= _FEW_COLUMNS
-        return self.dummies or not piece.contrasts or few
+        return len(piece.factors) > len(piece.contrasts) and columns <= _FEW_COLUMNS
 
     @cached_property
     def _dense(self) -> list[Piece]:
@@ -111,17 +113,11 @@ class Layout:
 
     def assemble(self, values: Mapping[str, np.ndarray], count: int) -> Block:
         """A block of `count` rows from the values of the design's factors."""
-        dense, start = np.empty((self.dense_width, count)), 0
-        centres = np.zeros((len(dense), 1)) if self.centres is None else self.centres[:, None]
-        for piece in self._dense:
-            factors = [
-                piece.contrasts[name].T.take(values[name], axis=1)
-                if name in piece.contrasts
-                else values[name]
-                for name in piece.factors
-            ]
-            columns = slice(start, start := start + piece.width)
-            np.subtract(_products(factors) if factors else 1.0, centres[columns], dense[columns])
+        dense = np.empty((self.dense_width, count))
+        columns = chain.from_iterable(_columns(piece, values) for piece in self._dense)
+        centres = [0.0] * len(dense) if self.centres is None else self.centres.tolist()
+        for column, centre, centred in zip(columns, centres, dense, strict=True):
+            np.subtract(column, centre, centred)
         return Block(dense, tuple(self._coded(group, values) for group in self._groups))
 
     def _coded(self, group: _Group, values: Mapping[str, np.ndarray]) -> Coded:
@@ -189,6 +185,20 @@ class Layout:
 
 def _numeric(piece: Piece) -> tuple[str, ...]:
     return tuple(name for name in piece.factors if name not in piece.contrasts)
+
+
+def _columns(piece: Piece, values: Mapping[str, np.ndarray]) -> Iterable[Array | float]:
+    """A dense piece's columns, one at a time."""
+    if not piece.factors:
+        return [1.0]
+    factors = [
+        piece.contrasts[name].T.take(values[name], axis=1)
+        if name in piece.contrasts
+        else values[name]
+        for name in piece.factors
+    ]
+    columns = factors[0] if len(factors) == 1 else _products(factors)
+    return [columns] if columns.ndim == 1 else columns
 
 
 def _products(factors: Sequence[Array]) -> Array:
