@@ -68,18 +68,21 @@ def _patsy_tokens(
     text: str, tokens: list[Token], names_of: Callable[[list[Token]], list[str]]
 ) -> list[PatsyToken]:
     groups = list(split(tokens))
-    words = ["+", *(group[0].text for group in groups), "+"]
-    # Whether each group is factors that are simply added to what comes before.
+    words = ["", "(", *(group[0].text for group in groups), ")"]
+    # Whether each group is factors that are simply added to what comes before. A '+' that
+    # follows an operator is only a sign, as in a - +b.
     added = [
-        before in ("+", "(") and after in ("+", "-", ")") and not _is_syntax(group)
-        for before, group, after in zip(words, groups, words[2:], strict=False)
+        (before == "(" or (before == "+" and earlier not in _PRECEDENCE))
+        and after in ("+", "-", ")")
+        and not _is_syntax(group)
+        for earlier, before, group, after in zip(words, words[1:], groups, words[3:], strict=False)
     ] + [False, False]
     found: list[PatsyToken] = []
     for place, group in enumerate(groups):
         _, word, start = group[0]
         if word == "+" and added[place - 1] and added[place + 1]:
             continue
-        if added[place] and added[place - 2] and words[place] == "+":
+        if added[place] and added[place - 2] and words[place + 1] == "+":
             found[-1].extra += names_of(group)
             continue
         origin = Origin(text, start, start + len(word))

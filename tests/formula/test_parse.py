@@ -2,7 +2,7 @@ import pickle
 
 import patsy
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from glmlr.errors import InputError
@@ -25,6 +25,8 @@ right_sides = st.recursive(
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(right_sides)
+@example("a - +b + c")
+@example("a:+b + c + d")
 def test_terms_are_patsys(right):
     try:
         expected = [term.name() for term in patsy.ModelDesc.from_formula(right).rhs_termlist]
