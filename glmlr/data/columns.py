@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from glmlr.core.arrays import Array, Codes
-from glmlr.data.dates import are_dates, dates_error, one_spelling
+from glmlr.data.dates import are_dates, date_codes, dates_error
 from glmlr.errors import InputError
 
 Level: TypeAlias = str | int | float | bool
@@ -75,6 +76,7 @@ def to_column(name: str, series: pd.Series) -> Column:
         return series.to_numpy(dtype=np.float32 if single else float, na_value=np.nan)
     if kind == "c":
         raise InputError(f"column {name!r} holds complex numbers. Use their real part or modulus.")
+    series = _without_views(series)
     probe = series.iloc[:_PROBE]
     holds = pd.api.types.infer_dtype(probe) if kind == "O" else ""
     # Days become labels, which a formula may use within C(). Moments and spans are no categories.
@@ -88,6 +90,13 @@ def to_column(name: str, series: pd.Series) -> Column:
         except OverflowError:
             raise InputError(f"column {name!r} holds a number too large. Rescale it.") from None
     return to_labels(name, series)
+
+
+def _without_views(series: pd.Series) -> pd.Series:
+    """pandas can hold Arrow's string views, but cannot work on them."""
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.pyarrow_dtype == pa.string_view():
+        return pa.array(series).to_pandas()
+    return series
 
 
 def _all_numbers(series: pd.Series) -> bool:
@@ -114,18 +123,21 @@ def to_labels(name: str, series: pd.Series) -> Labels:
 
 def to_clusters(name: str, series: pd.Series) -> Labels:
     """Any column as unsorted groups. 7 and "7" are one group, as are two spellings of a date."""
-    codes, distinct = _factorize(name, series)
+    codes, distinct = _factorize(name, _without_views(series))
     groups = Labels(codes, tuple(distinct.tolist()))
     if series.dtype.kind != "O":
         return groups
-    if are_dates(groups.levels):
-        spelt = one_spelling(name, [str(as_level(level)) for level in groups.levels])
-    elif pd.api.types.infer_dtype(distinct).startswith("mixed"):
-        spelt = [str(as_level(level)) for level in groups.levels]
-    else:
+    dated = are_dates(groups.levels)
+    if not dated and not pd.api.types.infer_dtype(distinct).startswith("mixed"):
         return groups
-    merged, levels = pd.factorize(pd.Index(spelt))
-    return groups.recoded(merged, levels)
+    spelt = [str(as_level(level)) for level in groups.levels]
+    merged = date_codes(name, spelt) if dated else pd.factorize(pd.Index(spelt))[0]
+    if -1 in merged:
+        raise InputError(
+            f"{spelt[merged.argmin()]!r} in column {name!r} is among dates, but cannot be read as "
+            "one. Write them all as 2024-01-31."
+        )
+    return groups.recoded(merged, pd.Series(spelt).groupby(merged).first())
 
 
 def _factorize(name: str, series: pd.Series) -> tuple[Codes, Any]:

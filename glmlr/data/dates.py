@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from glmlr.core.arrays import Codes
 from glmlr.errors import InputError
 
 _MONTH = (
@@ -21,7 +22,9 @@ _DAYS = (
     r"([01]\d|2[0-3]):[0-5]\d(:[\d.]+)?|\d\d?:\d\d(:\d\d)? ?[ap]m",  # 09:30, not a titre of 1:20
 )
 _WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_DATE = rf"(?i)({_WEEKDAY})?({'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?"
+_DATE = rf"(?i)^({_WEEKDAY})?(?P<day>{'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?$"
+# 20240131 and a spreadsheet's 45322, which are numbers unless they stand beside other dates.
+_BARE = r"(19|20)\d{6}|[2-5]\d{4}"
 # This many of a column's distinct values show whether it holds dates.
 _PROBE = 100
 # Dates that are not ISO 8601 are parsed one by one. This is every day of over a century.
@@ -35,6 +38,7 @@ def are_dates(values: Sequence[object]) -> bool:
     (True, False)
     """
     probe = [str(value).strip() for value in values[:: len(values) // _PROBE + 1]]
+    probe = [text for text in probe if not re.fullmatch(_BARE, text)]
     return 2 * sum(re.fullmatch(_DATE, text) is not None for text in probe) > len(probe)
 
 
@@ -45,19 +49,43 @@ def dates_error(name: str, categories: str) -> InputError:
     )
 
 
-def one_spelling(name: str, texts: Sequence[str]) -> list[str]:
-    """For each text, the first that spells the same date."""
-    written = pd.Series(texts, dtype="str")
+def date_codes(name: str, texts: Sequence[str]) -> Codes:
+    """A code for each text, shared by those that spell one date, or -1 if it cannot be read.
+
+    >>> date_codes("day", ["2024-02-01", "31/01/2024", "01/02/2024", "?"]).tolist()
+    [0, 1, 0, -1]
+    """
+    written = pd.Series(texts, dtype=object).str.strip()
     dates = pd.to_datetime(written, errors="coerce", utc=True, format="ISO8601")
     if dates.hasnans and len(texts) <= _MOST_SPELT_DATES:
-        dayfirst = bool(written.str.match(r"(1[3-9]|[23]\d)[-/.]").any())
-        spelt = written[dates.isna()]
+        dates = _filled(name, written, dates)
+    return pd.factorize(dates)[0]
+
+
+def _filled(name: str, written: pd.Series, dates: pd.Series) -> pd.Series:
+    """The dates, with those that are not ISO 8601 read too.
+
+    A number above 12 shows where the day stands in all the dates of that form, such as 9/9/Y.
+    A date in doubt does no harm while every date is written alike.
+    """
+    days = written.str.extract(_DATE)["day"].fillna(written[written.str.fullmatch(_BARE)])
+    forms = days.str.replace(r"[^\W\d]+", "a", regex=True).str.replace(r"\d{4}", "Y", regex=True)
+    forms = forms.str.replace(r"\d+", "9", regex=True)
+    numbers = days.str.extract(r"^(\d\d?)[-/.] ?(\d\d?)[-/.]").astype(float)
+    shown = (numbers > 12).groupby(forms.fillna("")).transform("any")
+    day_first, month_first = shown[0], shown[1]
+    for first, spelt in written[dates.isna()].groupby(day_first):
         dates = dates.fillna(
-            pd.to_datetime(spelt, errors="coerce", utc=True, format="mixed", dayfirst=dayfirst)
+            pd.to_datetime(spelt, errors="coerce", utc=True, format="mixed", dayfirst=first)
         )
-    if dates.hasnans:
+    swappable = (numbers <= 12).all(axis=1) & (numbers[0] != numbers[1])
+    has_year = dates.dt.year > 1  # Jan-24 is read as a day in the year 1
+    doubtful = (swappable & (day_first == month_first)) | (days.notna() & ~has_year)
+    # Codes such as 20-45-77 show both orders too, but many of them are no date at all.
+    both_orders = (day_first & month_first).any() and not dates[days.notna()].hasnans
+    if doubtful.any() and (forms.nunique() > 1 or both_orders):
         raise InputError(
-            f"{written[dates.isna()].iloc[0]!r} in column {name!r} is among dates, but cannot be "
-            "read as one. Write them all as 2024-01-31."
+            f"column {name!r} spells its dates in more than one way, which leaves the day, month "
+            f"or year of {written[doubtful].iloc[0]!r} in doubt. Write them all as 2024-01-31."
         )
-    return written.groupby(dates).transform("first").tolist()
+    return dates

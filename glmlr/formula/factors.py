@@ -107,8 +107,10 @@ def _checked_levels(
         )
     if listed is not None:
         return _in_listed_order(expression.name, labels, listed, table)
-    if not labels.declared and kind_of(labels) == "text":
-        levels.refuse_near_twins(name, labels.levels)
+    if kind_of(labels) == "text":
+        levels.refuse_respelt_dates(name, labels.levels)
+        if not labels.declared:
+            levels.refuse_near_twins(name, labels.levels)
     return labels.levels
 
 

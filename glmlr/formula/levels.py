@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmlr.core.arrays import Array, Codes
 from glmlr.data.columns import EXACT, Column, Labels, Level, as_level
-from glmlr.data.dates import are_dates, dates_error
+from glmlr.data.dates import are_dates, date_codes, dates_error
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
 
@@ -152,6 +152,20 @@ def refuse_near_twins(name: str, levels: Sequence[Level]) -> None:
             f"case, spaces or type. Write lower({name}) to merge such levels, or list them all in "
             f"C({name}, levels=[...]) to keep them apart."
         )
+
+
+def refuse_respelt_dates(name: str, levels: Sequence[Level]) -> None:
+    """Refuse two spellings of one date, such as come from joining files."""
+    if not are_dates(levels):
+        return
+    seen: dict[int, Level] = {}
+    for level, code in zip(levels, date_codes(name, list(map(str, levels))), strict=True):
+        if code >= 0 and (twin := seen.setdefault(code, level)) is not level:
+            raise InputError(
+                f"{name} has the levels {twin!r} and {level!r}, which are one date spelt in two "
+                f"ways. Write them all as 2024-01-31, or list them all in C({name}, levels=[...]) "
+                "to keep them apart."
+            )
 
 
 def refuse_long_numbers(name: str, levels: Sequence[Level]) -> None:

@@ -58,6 +58,15 @@ def test_dates_are_categories_only_when_asked(days):
     assert model.predict({"x": ["2024-01-31"]}).iloc[0] == pytest.approx(1 / 3)
 
 
+def test_arrow_string_views_are_text():
+    text = [None, *"abcabcabc"]
+    views = DATA.assign(g=pd.arrays.ArrowExtensionArray(pa.array(text, pa.string_view())))
+    expected = glmlr.fit("y ~ g", DATA.assign(g=text))
+    assert_same(glmlr.fit("y ~ g", views), expected)
+    np.testing.assert_allclose(expected.predict(views), expected.predict(DATA.assign(g=text)))
+    assert to_clusters("g", views["g"]).codes.tolist() == [-1, *[0, 1, 2] * 3]
+
+
 def test_a_polars_type_that_arrow_lacks():
     with pytest.raises(InputError, match="Int128"):
         glmlr.fit("y ~ x", pl.from_pandas(DATA).cast({"x": pl.Int128}))

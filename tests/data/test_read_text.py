@@ -197,10 +197,15 @@ def test_dates_are_known_in_any_spelling(column, spelling):
 
 
 @pytest.mark.parametrize(
-    "cells", [["2024-01-31", "2024-02-01", "?"], ["31. März 2024", "1. Mai 2024"]]
+    "cells",
+    [
+        ["2024-01-31", "2024-02-01", "?"],
+        ["31. März 2024", "1. Mai 2024"],
+        ["2024-01-31", "45322", "45323"],
+    ],
 )
 def test_clusters_of_dates_must_all_be_dates(column, cells):
-    with pytest.raises(InputError, match="among dates"):
+    with pytest.raises(InputError, match="Write them all as 2024-01-31"):
         to_clusters("x", column(*cells))
 
 
@@ -212,6 +217,7 @@ def test_clusters_of_dates_must_all_be_dates(column, cells):
         (["$1,200", "$30"], "plain numbers"),
         (["12%", "7.5%"], "plain numbers"),
         (["2024-01", "2024-02"], "dates"),
+        (["01-02-03", "20-45-77"], "dates"),
         (["01/02/2024", "02/01/2024"], "dates"),
     ],
 )
@@ -223,6 +229,11 @@ def test_amounts_and_dates_serve_only_as_categories(saved, cells, message):
     model = glmlr.fit("y ~ C(x)", path)
     assert model.coef[f"C(x)[T.{max(cells)}]"] == pytest.approx(np.log(4))
     np.testing.assert_allclose(model.predict(path), np.repeat([1 / 3, 2 / 3], 3))
+
+
+def test_the_order_of_day_and_month_is_immaterial_in_one_spelling(column):
+    days = column("01/02/2024", "02/01/2024", "1/2/2024")
+    assert to_clusters("x", days).codes.tolist() == [0, 1, 0]
 
 
 def test_a_column_left_out_may_be_ambiguous(saved):

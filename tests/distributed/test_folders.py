@@ -54,6 +54,41 @@ def test_a_column_is_text_in_every_file_if_it_is_in_one(table, same, tmp_path):
     same(*(glmlr.fit("y ~ C(g)", rows, cluster="site") for rows in (tmp_path, data)))
 
 
+def dated(table, folder, spellings, days):
+    """A file for each spelling of the same days, and the rows with one spelling."""
+    dates = pd.Timestamp("2024-02-01") + pd.to_timedelta(np.arange(len(table)) % days, "D")
+    data = table[["y", "x"]].assign(day=dates)
+    halves = zip((data[:1500], data[1500:]), spellings, strict=True)
+    write(folder, *(half.assign(day=half["day"].dt.strftime(form)) for half, form in halves))
+    return data
+
+
+@pytest.mark.parametrize(
+    "other", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y%m%d", "%Y/%m/%d 00:00"]
+)
+def test_files_that_spell_dates_differently(table, same, tmp_path, other):
+    data = dated(table, tmp_path, ["%Y-%m-%d", other], days=40)
+    same(*(glmlr.fit("y ~ x", rows, cluster="day") for rows in (tmp_path, data)))
+    with pytest.raises(InputError, match="one date spelt in two ways"):
+        glmlr.fit("y ~ C(day)", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "days"),
+    [
+        (["%Y-%m-%d", "%d/%m/%Y"], 10),
+        (["%m/%d/%Y", "%d/%m/%Y"], 40),
+        (["%m/%d/%Y", "%d.%m.%Y"], 10),
+        (["%Y-%m", "%b-%y"], 90),
+    ],
+)
+def test_files_that_leave_a_date_in_doubt(table, tmp_path, spellings, days):
+    dated(table, tmp_path, spellings, days)
+    for formula, cluster in [("y ~ x", "day"), ("y ~ C(day)", None)]:
+        with pytest.raises(InputError, match="'day' spells its dates in more than one way"):
+            glmlr.fit(formula, tmp_path, cluster=cluster)
+
+
 def test_a_stray_in_one_file_is_named(table, tmp_path):
     data = pd.concat([table] * 5, ignore_index=True)[["y"]]
     data["x"] = np.random.default_rng(0).normal(size=len(data)).astype(str)
