@@ -1,9 +1,9 @@
 """A column of written cells as numbers, booleans or text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmlr.data.columns import EXACT
-from glmlr.data.file import File, option
+from glmlr.data.file import File, Request, option
+from glmlr.data.grid import Grid
 from glmlr.errors import InputError
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan")
@@ -32,29 +33,33 @@ Cells: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 @dataclass(frozen=True)
 class Reading:
-    """How one file's cells are typed. It remembers each column's kind from chunk to chunk."""
+    """How the cells of a grid are typed."""
 
-    file: File
-    likely_decimal: str | None  # what the rest of the file suggests for 1.234 or 1,234
-    text: Collection[str]
-    kinds: dict[str, str] = field(default_factory=dict)  # a decimal mark, or a type's name
+    request: Request
+    grid: Grid
+    kinds: dict[str, str]  # of each column in the file's earlier grids: a decimal mark or a type
+
+    @property
+    def file(self) -> File:
+        return self.request.file
 
     @cached_property
     def missing(self) -> pa.Array:
         return pa.array(["", *(MISSING if self.file.missing is None else self.file.missing)])
 
-    def column(self, name: str, cells: pa.ChunkedArray, rows: pd.Index) -> Cells:
-        if name not in self.text and self.likely_decimal == ".":
+    def column(self, name: str) -> Cells:
+        cells, is_text = self.grid.cells[str(self.grid.wanted[name])], name in self.request.text
+        if not is_text and self.grid.likely_decimal == ".":
             numbers = self._as_they_stand(name, cells)
             if numbers is not None:
                 return numbers
         # Everything else is decided on the distinct cells, which are usually few.
         encoded = cells.dictionary_encode().combine_chunks()
         written = _tidy(encoded.dictionary)
-        distinct = Distinct(name, _without(written, self.missing), encoded.indices, rows)
+        distinct = Distinct(name, _without(written, self.missing), encoded.indices, self.grid.rows)
         if self.file.missing is None:
             _check_country_codes(distinct, written)
-        values = distinct.values if name in self.text else self._typed(distinct)
+        values = distinct.values if is_text else self._typed(distinct)
         if not values.equals(encoded.dictionary):
             cells = values.take(encoded.indices)
         return cells.to_pandas().values
@@ -105,7 +110,7 @@ class Reading:
         marked = _matches(values, "[.,]") & fits[mark]
         if known not in NUMBER and marked.any() and (fits["."] == fits[","]).all():
             mark = "," if (marked & _matches(values, ",")).any() else "."
-            if mark != self.likely_decimal:
+            if mark != self.grid.likely_decimal:
                 raise column.error(
                     marked,
                     f"could have decimals or thousands. Name the decimal mark, '.' or ',', as in "

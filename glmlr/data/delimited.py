@@ -23,7 +23,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from glmlr.data.cells import likely_decimal
-from glmlr.data.file import File, option
+from glmlr.data.file import File, Request, option, path_of
 from glmlr.data.grid import HEAD_ROWS, Grid, header_row, locate
 from glmlr.errors import InputError
 
@@ -37,12 +37,11 @@ _SEPARATORS = ",;\t|"
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
-def grids(
-    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
-) -> Iterator[Grid]:
+def grids(request: Request) -> Iterator[Grid]:
     """The whole table with the columns needed, or when streaming, parts with every column."""
-    with _rereadable(file, path) as path:
-        encoding = _encoding(file, path)
+    file, names = request.file, request.names
+    with _rereadable(file) as path:
+        encoding, quoted = _scan(file, path)
         with io.TextIOWrapper(_open(path), encoding, newline="") as text:
             lines = [
                 line.removeprefix("\ufeff").replace("\0", "") for line in islice(text, HEAD_ROWS)
@@ -52,7 +51,7 @@ def grids(
         head = [(row, reader.line_num) for row in reader] or [([], 0)]
         top = header_row([row for row, _ in head], names)
         header, skipped = head[top]
-        wanted = locate(header, names, everything, str(file))
+        wanted = locate(header, names, request.everything, str(file))
         if not any("".join(row).strip() for row, _ in head[top + 1 :]) and len(lines) < HEAD_ROWS:
             return
         # Where semicolons separate cells, 1.234 is as likely to be a thousand as one.
@@ -60,11 +59,11 @@ def grids(
         decimal = file.decimal or likely_decimal(below, None if separator == ";" else ".")
         no_rows = pd.RangeIndex(top + 2, top + 2)
         start = Grid(header, wanted, decimal, pa.table({}), no_rows, top + 1)
-        table = _Parser(file, path, encoding, separator, skipped, start)
-        if streaming:
+        table = _Parser(file, path, encoding, quoted, separator, skipped, start)
+        if request.streaming:
             yield from table.parts()
         else:
-            yield table.whole(everything)
+            yield table.whole(request.everything)
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,7 @@ class _Parser:
     file: File
     path: Path
     encoding: str
+    quoted: bool  # whether a line end may lie within quotes, which takes a slow pass to find
     separator: str
     skipped: int  # lines, down to the end of the header
     start: Grid  # the header, with no cells yet
@@ -140,7 +140,7 @@ class _Parser:
             ),
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                newlines_in_values=True,
+                newlines_in_values=self.quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=judge,
             ),
@@ -169,8 +169,9 @@ class _Parser:
 
 
 @contextmanager
-def _rereadable(file: File, path: Path) -> Iterator[Path]:
+def _rereadable(file: File) -> Iterator[Path]:
     """The path, or a scratch copy of what Arrow cannot open or what can be read only once."""
+    path = path_of(file)
     suffix = path.suffix.lower()
     with ExitStack() as stack:
         source: Any
@@ -199,11 +200,12 @@ def _open(path: Path) -> Any:
     return pa.input_stream(path, compression=_CODECS.get(path.suffix.lower()))
 
 
-def _encoding(file: File, path: Path) -> str:
-    """The encoding, judged where the text first goes beyond ASCII."""
+def _scan(file: File, path: Path) -> tuple[str, bool]:
+    """The encoding, judged where ASCII first ends, and whether the text may hold a quote."""
+    quoted = False
     with _open(path) as stream:
-        blocks = iter(lambda: stream.read(_ENCODING_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
+        while (sample := stream.read(_ENCODING_BYTES)) and sample.isascii():
+            quoted = quoted or b'"' in sample
         while not sample[-2:].isascii() and (more := stream.read(2)):
             sample += more  # so as not to end inside a character
     # Cells are not prose, so how untidy the decoded text looks must not count against it.
@@ -212,7 +214,8 @@ def _encoding(file: File, path: Path) -> str:
     )
     if not matches:
         raise InputError(f"{file} is not UTF-8, UTF-16 or Windows text. Save it as CSV UTF-8.")
-    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("_", "-")
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return encoding.replace("_", "-"), quoted or bool(sample)
 
 
 def _separator(lines: list[str], names: Sequence[str]) -> str:

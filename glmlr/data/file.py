@@ -1,10 +1,23 @@
-"""A file of data, with the options that settle what it leaves open."""
+"""A file of data: its format, its options, and what a reader is asked to take from it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from glmlr.errors import InputError
+
+FORMATS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".zip", ".zst"], "text"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
+    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
+    ".dta": "Stata",
+}
+_OPTIONS = {
+    "text": ("decimal", "missing", "separator"),
+    "workbook": ("decimal", "missing", "sheet"),
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,62 @@ class File:
         return "standard input" if self.path == "-" else repr(os.fspath(self.path))
 
 
+@dataclass(frozen=True)
+class Request:
+    """What to take from a file."""
+
+    file: File
+    names: Sequence[str]
+    everything: bool = False  # the other columns too
+    text: Collection[str] = ()  # columns that are not to become numbers or booleans
+    used: Callable[[list[str]], Collection[str]] = list  # picks the columns worth typing
+    streaming: bool = False  # a part at a time, with every column as written beside those wanted
+
+
+def as_file(data: object) -> File | None:
+    """The file that a path or a File names, and None for any other source."""
+    if isinstance(data, str | os.PathLike):
+        return File(data)
+    return data if isinstance(data, File) else None
+
+
+def path_of(file: File) -> Path:
+    return Path(os.path.expanduser(file.path))
+
+
 def option(name: str, value: str) -> str:
     """An option as a message spells it, for Python and for the command line."""
     flag = "missing-text" if name == "missing" else name
     return f"glmlr.File(path, {name}={value!r}) or --{flag} {value!r}"
+
+
+@contextmanager
+def file_errors(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        reason = str(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"cannot read {file}: {reason[:200]}. Check the file, or export it again."
+        ) from error
+
+
+def format_of(file: File) -> str:
+    """The format of a file that exists, and that its options apply to."""
+    path = path_of(file)
+    if "://" in os.fspath(file.path):
+        raise InputError(f"{file} is a URL, and glmlr fetches nothing. Download the file first.")
+    if file.path != "-" and not path.exists():
+        raise InputError(f"there is no file {file}. Check the name and the folder.")
+    if file.path != "-" and path.is_dir():
+        raise InputError(f"{file} is a folder. Give the name of a file.")
+    piped = file.path == "-" or path.is_fifo()
+    form = "text" if piped else FORMATS.get(path.suffix.lower())
+    if form is None:
+        raise InputError(f"cannot tell the format of {file}. Use one of {', '.join(FORMATS)}.")
+    for name in ("sheet", "decimal", "missing", "separator"):
+        if getattr(file, name) is not None and name not in _OPTIONS.get(form, ()):
+            raise InputError(f"the {name} option does not apply to a {form} file. Leave it out.")
+    return form

@@ -138,7 +138,7 @@ def _totals_error(row: int, reason: str) -> InputError:
 
 
 def _blank(cells: pa.ChunkedArray) -> np.ndarray:
-    return pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
+    return pc.utf8_is_space(cells).to_numpy() | (pc.binary_length(cells).to_numpy() == 0)
 
 
 def _fold(title: str) -> str:

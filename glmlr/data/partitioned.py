@@ -16,16 +16,9 @@ from typing import Any
 import pandas as pd
 
 from glmlr.data import stored
-from glmlr.data.file import File
+from glmlr.data.file import File, Request, as_file, file_errors, format_of, path_of
 from glmlr.data.grid import locate
-from glmlr.data.sources import (
-    NoRows,
-    check_names,
-    file_errors,
-    format_of,
-    read,
-    read_chunks,
-)
+from glmlr.data.sources import NoRows, check_names, read, read_chunks
 from glmlr.errors import InputError, listing
 
 # Row groups are joined into partitions of about this many cells: 32 MB of numbers.
@@ -35,10 +28,10 @@ _NOT_DATA = (".md", ".html", ".docx", ".pdf", ".png", ".json", ".log")
 
 
 def is_partitioned(data: Any) -> bool:
-    if not isinstance(data, str | os.PathLike | File):
+    if not (file := as_file(data)):
         return isinstance(data, Folder) or hasattr(type(data), "__dask_graph__")
-    path = os.path.expanduser(data.path if isinstance(data, File) else data)
-    pattern = glob.has_magic(path) and "://" not in path and not os.path.exists(path)
+    path = os.path.expanduser(file.path)
+    pattern = glob.escape(path) != path and "://" not in path and not os.path.exists(path)
     return pattern or (path != "-" and os.path.isdir(path))
 
 
@@ -52,8 +45,8 @@ def require_dask() -> None:
 
 def partitioned(data: Any) -> "Frame | Folder":
     require_dask()
-    if isinstance(data, str | os.PathLike | File):
-        return Folder.of(data if isinstance(data, File) else File(data))
+    if file := as_file(data):
+        return Folder.of(file)
     if not isinstance(data, Folder) and not hasattr(data, "columns"):
         raise InputError(f"data must be a Dask DataFrame, not a Dask {type(data).__name__}.")
     return data if isinstance(data, Folder) else Frame(data)
@@ -94,7 +87,7 @@ class Folder:
     @classmethod
     def of(cls, source: File) -> "Folder":
         files = [replace(source, path=path) for path in _paths(source)]
-        forms = {format_of(file, Path(file.path)) for file in files}
+        forms = set(map(format_of, files))
         if forms not in ({"text"}, {"Parquet"}):
             raise InputError(
                 f"{source} holds {' and '.join(sorted(forms))} files, but must hold only Parquet "
@@ -186,7 +179,7 @@ def _named_by_folders(source: File, paths: list[str]) -> list[dict[str, Any]]:
     import pyarrow.dataset as ds
     from pyarrow.fs import LocalFileSystem
 
-    given = Path(os.path.abspath(os.path.expanduser(source.path)))
+    given = Path(os.path.abspath(path_of(source)))
     base = next(folder for folder in (given, *given.parents) if folder.is_dir())
     with file_errors(source):
         options = ds.FileSystemFactoryOptions(base.as_posix(), ds.partitioning(flavor="hive"))
@@ -213,11 +206,14 @@ def _row_groups(whole: _Piece) -> list[_Piece]:
 def _read(piece: _Piece, names: Sequence[str], text: Collection[str]) -> pd.DataFrame:
     """One partition, on a worker."""
     within = [name for name in names if name not in piece.named]
-    with suppress(NoRows), _naming(piece.file):
+    with suppress(NoRows), _naming(piece.file), file_errors(piece.file):
         if piece.groups is None:
             frame = read(piece.file, within, everything=not within, text=text)
+        elif piece.groups:
+            request = Request(piece.file, within)
+            [(frame, _)] = stored.parquet(request, piece.groups, piece.first_row)
         else:
-            frame = _read_groups(piece, within)
+            raise NoRows
         return frame.assign(**piece.named)[list(names)]
     return pd.DataFrame(columns=list(names), dtype=float)
 
@@ -230,13 +226,3 @@ def _naming(file: File) -> Iterator[None]:
         if str(file) in str(error):
             raise
         raise InputError(f"in {file}, {error}") from None
-
-
-def _read_groups(piece: _Piece, names: Sequence[str]) -> pd.DataFrame:
-    if not piece.groups:
-        raise NoRows(f"{piece.file} has no rows.")
-    path = Path(piece.file.path)
-    with file_errors(piece.file):
-        [(frame, _)] = stored.parquet(piece.file, path, names, False, False, piece.groups)
-    frame.index = pd.RangeIndex(piece.first_row, piece.first_row + len(frame))
-    return frame

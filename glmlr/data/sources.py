@@ -1,9 +1,6 @@
 """Any source of data as a pandas frame that holds the wanted columns."""
 
-import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,27 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from glmlr.data import stored
-from glmlr.data.cells import Cells, Reading
-from glmlr.data.file import File
+from glmlr.data.cells import Reading
+from glmlr.data.file import File, Request, as_file, file_errors, format_of
 from glmlr.data.grid import Grid, check_totals, check_unnamed
 from glmlr.data.stored import Part
 from glmlr.data.table import each_column
 from glmlr.errors import InputError, suggestion
 
 __all__ = ["File", "read", "read_chunks"]
-
-FORMATS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".zip", ".zst"], "text"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
-    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
-    ".dta": "Stata",
-}
-_OPTIONS = {
-    "text": ("decimal", "missing", "separator"),
-    "workbook": ("decimal", "missing", "sheet"),
-}
-
-Choice = Callable[[list[str]], Collection[str]]  # some of the given names
 
 
 class NoRows(InputError):
@@ -44,7 +28,7 @@ def read(
     *,
     everything: bool = False,
     text: Collection[str] = (),
-    used: Choice = list,
+    used: Callable[[list[str]], Collection[str]] = list,
 ) -> pd.DataFrame:
     """The columns called `names`, or with `everything` all of them, from a table or a file.
 
@@ -55,16 +39,16 @@ def read(
     if isinstance(data, pd.DataFrame):
         check_names(data.columns, names, everything)
         return data
-    if isinstance(data, str | os.PathLike | File):
-        [(frame, _)] = _parts(data, names, everything, text, used, streaming=False)
+    if file := as_file(data):
+        [(frame, _)] = _parts(Request(file, names, everything, text, used))
         return frame
     return _from_table(data, names, everything)
 
 
 def read_chunks(data: Any, names: Sequence[str], *, text: Collection[str] = ()) -> Iterator[Part]:
     """Consecutive rows in bounded memory: the wanted columns typed, and all columns as written."""
-    if isinstance(data, str | os.PathLike | File):
-        yield from _parts(data, names, False, text, list, streaming=True)
+    if file := as_file(data):
+        yield from _parts(Request(file, names, text=text, streaming=True))
     else:
         frame = read(data, names, everything=True)
         yield frame, frame
@@ -113,103 +97,40 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
         raise InputError(f"the dict must hold columns of equal length: {error}.") from None
 
 
-def _parts(
-    data: Any,
-    names: Sequence[str],
-    everything: bool,
-    text: Collection[str],
-    used: Choice,
-    streaming: bool,
-) -> Iterator[Part]:
-    file = data if isinstance(data, File) else File(data)
-    path, rows = Path(os.path.expanduser(file.path)), 0
-    with file_errors(file):
-        form = format_of(file, path)
-        request = (file, path, names, everything, streaming)
+def _parts(request: Request) -> Iterator[Part]:
+    rows = 0
+    with file_errors(request.file):
+        form = format_of(request.file)
         if form == "text":
             from glmlr.data import delimited
 
-            parts = _typed(delimited.grids(*request), file, text, used, everything, streaming)
+            parts = _typed(delimited.grids(request), request)
         elif form == "workbook":
             from glmlr.data import workbook
 
-            parts = _typed(workbook.grids(*request), file, text, used, everything, streaming)
+            parts = _typed([workbook.grid(request)], request)
         else:
-            parts = _numbered((stored.stata if form == "Stata" else stored.parquet)(*request))
+            parts = stored.stata(request) if form == "Stata" else stored.parquet(request)
         for part in parts:
             rows += len(part[0])
             yield part
     if not rows:
-        raise NoRows(f"{file} has no rows of data below its header.")
+        raise NoRows(f"{request.file} has no rows of data below its header.")
 
 
-@contextmanager
-def file_errors(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each library has errors of its own for a damaged file
-        reason = str(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"cannot read {file}: {reason[:200]}. Check the file, or export it again."
-        ) from error
-
-
-def format_of(file: File, path: Path) -> str:
-    if "://" in os.fspath(file.path):
-        raise InputError(f"{file} is a URL, and glmlr fetches nothing. Download the file first.")
-    if file.path != "-" and not path.exists():
-        raise InputError(f"there is no file {file}. Check the name and the folder.")
-    if file.path != "-" and path.is_dir():
-        raise InputError(f"{file} is a folder. Give the name of a file.")
-    piped = file.path == "-" or path.is_fifo()
-    form = "text" if piped else FORMATS.get(path.suffix.lower())
-    if form is None:
-        raise InputError(f"cannot tell the format of {file}. Use one of {', '.join(FORMATS)}.")
-    for name in ("sheet", "decimal", "missing", "separator"):
-        if getattr(file, name) is not None and name not in _OPTIONS.get(form, ()):
-            raise InputError(f"the {name} option does not apply to a {form} file. Leave it out.")
-    return form
-
-
-def _typed(
-    grids: Iterator[Grid],
-    file: File,
-    text: Collection[str],
-    used: Choice,
-    everything: bool,
-    streaming: bool,
-) -> Iterator[Part]:
-    reading = None
+def _typed(grids: Iterable[Grid], request: Request) -> Iterator[Part]:
+    kinds: dict[str, str] = {}
     for grid in grids:
         if not len(grid.rows):
             continue
-        reading = reading or Reading(file, grid.likely_decimal, text)
-        columns = _typed_columns(grid, reading, list(used(list(grid.wanted))))
-        check_totals(grid, columns.values(), text)
-        frame = pd.DataFrame(dict.fromkeys(grid.wanted, np.nan) | columns, grid.rows, copy=False)
-        if everything:
+        names = list(request.used(list(grid.wanted)))
+        typed = each_column(Reading(request, grid, kinds).column, names, len(grid.rows))
+        check_totals(grid, typed, request.text)
+        if request.everything:
             check_unnamed(grid)
-        if streaming:
+        columns = dict.fromkeys(grid.wanted, np.nan) | dict(zip(names, typed, strict=True))
+        frame = written = pd.DataFrame(columns, grid.rows, copy=False)
+        if request.streaming:
             written = grid.cells.to_pandas().set_axis(grid.rows).set_axis(grid.header, axis=1)
             written.attrs["header_row"] = grid.header_row  # with the index, it shows empty rows
-            yield frame, written
-        else:
-            yield frame, frame
-
-
-def _typed_columns(grid: Grid, reading: Reading, names: list[str]) -> dict[str, Cells]:
-    def typed(name: str) -> Cells:
-        return reading.column(name, grid.cells[str(grid.wanted[name])], grid.rows)
-
-    return dict(zip(names, each_column(typed, names, len(grid.rows)), strict=True))
-
-
-def _numbered(parts: Iterator[Part]) -> Iterator[Part]:
-    """Count a stored file's rows from 1."""
-    start = 1
-    for frame, written in parts:
-        frame.index = written.index = pd.RangeIndex(start, start + len(written))
-        start += len(written)
         yield frame, written

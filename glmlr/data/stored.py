@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from glmlr.data.file import File
+from glmlr.data.file import Request, path_of
 from glmlr.data.grid import locate
 from glmlr.errors import InputError
 
@@ -38,51 +37,44 @@ def from_polars(table: Any, positions: list[int]) -> pd.DataFrame:
         ) from None
 
 
-def parquet(
-    file: File,
-    path: Path,
-    names: Sequence[str],
-    everything: bool,
-    streaming: bool,
-    groups: Sequence[int] = (),  # only these row groups
-) -> Iterator[Part]:
+def parquet(request: Request, groups: Sequence[int] = (), first_row: int = 1) -> Iterator[Part]:
+    """The whole file, or only some of its row groups."""
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as source:
+    with ParquetFile(path_of(request.file), pre_buffer=False, buffer_size=1 << 20) as source:
         header = [name for name in source.schema_arrow.names if "__index_level_" not in name]
-        wanted = {n: header[at] for n, at in locate(header, names, everything, str(file)).items()}
-        if not streaming:
-            columns = list(dict.fromkeys(wanted.values()))
+        wanted = _titles(request, header)
+        columns = list(dict.fromkeys(wanted.values()))
+        if not request.streaming:
             table = source.read_row_groups(groups, columns) if groups else source.read(columns)
-            frame = from_arrow(table)
-            yield _chosen(frame, wanted), frame
+            frame = _chosen(from_arrow(table), wanted, first_row)
+            yield frame, frame
             return
         for batch in source.iter_batches(CHUNK_CELLS // len(header) + 1, columns=header):
-            table = pa.table(batch)
-            frame = from_arrow(table.select(list(dict.fromkeys(wanted.values()))))
+            frame = _chosen(from_arrow(pa.table(batch.select(columns))), wanted, first_row)
             # Arrow's types keep a whole number whole in a column with gaps.
-            written = table.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
-            yield _chosen(frame, wanted), written
+            written = batch.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
+            yield frame, written.set_axis(frame.index)
+            first_row += len(batch)
 
 
-def stata(
-    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
-) -> Iterator[Part]:
-    with pd.read_stata(path, iterator=True) as source:
-        header = list(source.variable_labels())
-        wanted = {n: header[at] for n, at in locate(header, names, everything, str(file)).items()}
-        columns = None if streaming else list(dict.fromkeys(wanted.values()))
+def stata(request: Request) -> Iterator[Part]:
+    with pd.read_stata(path_of(request.file), iterator=True) as source:
+        header, first_row = list(source.variable_labels()), 1
+        wanted = _titles(request, header)
+        count = CHUNK_CELLS // len(header) + 1 if request.streaming else None
+        columns = None if request.streaming else list(dict.fromkeys(wanted.values()))
         while True:
             try:
                 # pandas warns that partly labelled columns differ by chunk; they are undone below.
                 with warnings.catch_warnings(action="ignore"):
-                    frame = source.read(
-                        CHUNK_CELLS // len(header) + 1 if streaming else None, columns=columns
-                    )
+                    written = source.read(count, columns=columns)
             except StopIteration:
                 return
-            yield _chosen(frame, wanted).apply(_stata_column), frame
-            if not streaming or frame.empty:
+            frame = _chosen(written, wanted, first_row)
+            yield frame.apply(_stata_column), written.set_axis(frame.index)
+            first_row += len(written)
+            if not request.streaming or written.empty:
                 return
 
 
@@ -94,5 +86,12 @@ def _stata_column(column: pd.Series) -> pd.Series:
     return column.mask(column == "") if column.dtype.kind == "O" else column
 
 
-def _chosen(frame: pd.DataFrame, wanted: dict[str, str]) -> pd.DataFrame:
-    return frame[list(wanted.values())].set_axis(list(wanted), axis="columns")
+def _titles(request: Request, header: list[str]) -> dict[str, str]:
+    """The file's own spelling of each wanted column."""
+    places = locate(header, request.names, request.everything, str(request.file))
+    return {name: header[at] for name, at in places.items()}
+
+
+def _chosen(frame: pd.DataFrame, titles: dict[str, str], first_row: int) -> pd.DataFrame:
+    chosen = frame[list(titles.values())].set_axis(list(titles), axis="columns")
+    return chosen.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))

@@ -1,23 +1,19 @@
 """One sheet of a workbook, as a grid of written cells."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError
 
 from glmlr.data.cells import likely_decimal
-from glmlr.data.file import File, option
+from glmlr.data.file import Request, option, path_of
 from glmlr.data.grid import HEAD_ROWS, Grid, header_row, locate
 from glmlr.errors import InputError, listing, suggestion
 
 
-def grids(
-    file: File, path: Path, names: Sequence[str], everything: bool, streaming: bool
-) -> Iterator[Grid]:
+def grid(request: Request) -> Grid:
     """The sheet, whole. Its cells become text, as a column may mix numbers with typed ones."""
-    with CalamineWorkbook.from_path(path) as book:
+    file, names = request.file, request.names
+    with CalamineWorkbook.from_path(path_of(file)) as book:
         sheets = book.sheet_names
         sheet = sheets[0] if file.sheet is None else str(file.sheet)
         if sheet not in sheets:
@@ -27,7 +23,7 @@ def grids(
     head = [[_written(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]] or [[]]
     top = header_row(head, names)
     try:
-        wanted = locate(head[top], names, everything, f"sheet {sheet!r} of {file}")
+        wanted = locate(head[top], names, request.everything, f"sheet {sheet!r} of {file}")
     except InputError as error:
         if not (others := [other for other in sheets if other != sheet]):
             raise
@@ -47,7 +43,8 @@ def grids(
         for at in range(len(head[top]))
     }
     numbers = pd.RangeIndex(top + 2, len(rows) + 1)
-    yield Grid(head[top], wanted, decimal, pa.table(columns), numbers, top + 1).without_empty_rows()
+    whole = Grid(head[top], wanted, decimal, pa.table(columns), numbers, top + 1)
+    return whole.without_empty_rows()
 
 
 def _written(cell: object, decimal: str) -> str:

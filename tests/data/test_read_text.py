@@ -306,6 +306,13 @@ def test_chunks_keep_every_row_as_written(saved, monkeypatch):
     assert [lines[row - 1][:3] for row in written.index] == written["id"].tolist()
 
 
+@pytest.mark.parametrize("first", ["a", "é"])
+def test_a_line_end_within_quotes_may_first_come_late(saved, monkeypatch, first):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+    path = saved(f"y,x\n0,{first}\n" + "0,a\n" * 40_000 + '1,"b\nc"\n' * 300)
+    assert read(path, ["y", "x"])["x"].tolist()[40_001:] == ["b\nc"] * 300
+
+
 @pytest.mark.parametrize("late", ['"2,5"', "?", '"1,234"'])
 def test_a_later_chunk_is_never_read_another_way(saved, monkeypatch, late):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
