@@ -50,6 +50,26 @@ def test_probabilities_that_round_to_zero_or_one_raise_no_false_alarm(cov):
     assert model.crosscheck().agrees
 
 
+@pytest.mark.parametrize("cov", ["model", "HC3"])
+@pytest.mark.parametrize("reference", [0, 1])
+def test_a_multinomial_fit_of_two_classes_agrees(birthwt, reference, cov):
+    model = glmlr.fit(FORMULA, birthwt, family="multinomial", reference=reference, cov=cov)
+    assert model.crosscheck().agrees
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (FORMULA, {"cluster": "age", "weights": "ftv"}),
+        (FORMULA, {"sampling_weights": "lwt", "weights": "ftv"}),
+        ("race ~ age + smoke", {"family": "multinomial", "reference": 2, "cluster": "age"}),
+    ],
+)
+def test_design_based_errors_agree(birthwt, formula, options):
+    check = glmlr.fit(formula, birthwt, **options).crosscheck()
+    assert check.agrees and check.table.notna().all(axis=None)
+
+
 def test_wrong_standard_errors_disagree(birthwt):
     model = glmlr.fit(FORMULA, birthwt)
     result = spoilt(model, cov_root=model._fit.estimate.cov_root * 1.001).crosscheck()
@@ -79,7 +99,7 @@ def test_infinite_estimates_are_not_comparable(birthwt):
 
 
 def test_large_data_are_compared_on_a_sample_that_holds_the_rare_class(monkeypatch):
-    monkeypatch.setattr("glmlr.crosscheck.MAX_ROWS", 2_000)
+    monkeypatch.setattr("glmlr.crosscheck.opinion.MAX_ROWS", 2_000)
     x = np.random.default_rng(0).normal(size=100_000)
     result = glmlr.fit("y ~ x", {"y": np.arange(len(x)) < 20, "x": x}).crosscheck()
     assert result.agrees and result.sampled and 2_000 <= result.n_rows <= 2_020

@@ -4,11 +4,11 @@ Nothing here uses glmlr's blocks or solver: patsy builds the matrix, and the obj
 written out again from its definition.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from glmlr.core.arrays import Array, Codes, Mask
 from glmlr.core.separation import ruled_out
@@ -49,6 +49,18 @@ class Dense:
         return _TERM_ROUNDING * float(
             (self.largest @ np.abs(solve_triangular(self.to_z, b.T))).max()
         )
+
+    def leverage(self, b: Array) -> Array:
+        """Of each row, at the one vector of coefficients that two classes have."""
+        log_odds = self.z @ b + self.offset
+        root_weight = np.sqrt(self.weight * expit(log_odds) * expit(-log_odds))
+        return (np.linalg.qr(self.z * root_weight[:, None])[0] ** 2).sum(axis=1)
+
+    def firth_equivalent(self, b: Array) -> "Dense":
+        """The data whose ordinary fit is b, if b is Firth's: a row gains h/2 of either outcome."""
+        counts = self.weight[:, None] * self.shares + self.leverage(b)[:, None] / 2
+        size = counts.sum(axis=1)
+        return replace(self, shares=counts / size[:, None], size=size, frequency=np.ones(len(size)))
 
     def judge(self, b: Array, at_limit: bool = False) -> tuple[float, float]:
         """J at b (coefficient vectors × columns), and how far b is from being its minimum.

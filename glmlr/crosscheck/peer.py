@@ -1,14 +1,12 @@
 """The same model in statsmodels, steered round the places where its defaults go wrong."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
 from statsmodels.discrete.discrete_model import MNLogit
 from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM
-from statsmodels.stats.sandwich_covariance import cov_cluster, cov_white_simple
 
 from glmlr.core.arrays import Array
 from glmlr.crosscheck.dense import Dense
@@ -31,11 +29,13 @@ def fit_unpenalized(dense: Dense, covariance: str) -> tuple[Array, Array | None]
 
 def _glm(dense: Dense) -> Any:
     weights = {"freq_weights": dense.frequency, "var_weights": dense.size}
-    return GLM(dense.shares[:, 1], dense.z, Binomial(), offset=dense.offset, **weights)
+    # Of two classes in a multinomial fit, the one with coefficients may be the first.
+    events = dense.shares @ dense.coding[:, 0]
+    return GLM(events, dense.z, Binomial(), offset=dense.offset, **weights)
 
 
 def _covariance(dense: Dense, model: Any, params: Array, kind: str) -> Array | None:
-    """statsmodels' scores, Hessian and sandwich, with R's small-sample factors.
+    """The sandwich of statsmodels' scores and Hessian, with R's small-sample factors.
 
     Its own HC1 and HC3 are HC0 under other names, and its cluster factor is Stata's.
     """
@@ -45,30 +45,17 @@ def _covariance(dense: Dense, model: Any, params: Array, kind: str) -> Array | N
     if kind == "model":
         return bread
     scores, units = model.score_obs(params), dense.frequency.sum()
-    if dense.clusters is not None:
-        present, groups = np.unique(dense.clusters, return_inverse=True)
-        return cov_cluster((scores, bread), groups, False) * len(present) / (len(present) - 1)
     if kind == "HC3":
         if isinstance(model, MNLogit):
             return None
-        scores = scores / (1 - _leverage(dense, params) / dense.frequency)[:, None]
-    spent = {"HC1": len(params), "sampling": 1}.get(kind, 0)
-    per_unit = scores / np.sqrt(dense.frequency)[:, None]
-    return cov_white_simple((per_unit, bread), False) * units / (units - spent)
-
-
-def _leverage(dense: Dense, b: Array) -> Array:
-    log_odds = dense.z @ b + dense.offset
-    root_weight = np.sqrt(dense.weight * expit(log_odds) * expit(-log_odds))
-    return (np.linalg.qr(dense.z * root_weight[:, None])[0] ** 2).sum(axis=1)
-
-
-def firth_equivalent(dense: Dense, b: Array) -> Dense:
-    """The data whose ordinary fit is b, if b is Firth's: each row gains h/2 of either outcome."""
-    half = _leverage(dense, b[0])[:, None] / 2
-    counts = dense.weight[:, None] * dense.shares + half
-    size = counts.sum(axis=1)
-    return replace(dense, shares=counts / size[:, None], size=size, frequency=np.ones(len(size)))
+        scores = scores / (1 - dense.leverage(params) / dense.frequency)[:, None]
+    if dense.clusters is None:
+        scores = scores / np.sqrt(dense.frequency)[:, None]
+    else:
+        scores = pd.DataFrame(scores).groupby(dense.clusters).sum().to_numpy()
+        units = len(scores)
+    spent = {"HC1": len(params), "cluster": 1, "sampling": 1}.get(kind, 0)
+    return bread @ (scores.T @ scores) @ bread * units / (units - spent)
 
 
 def fit_penalized(dense: Dense) -> Array:

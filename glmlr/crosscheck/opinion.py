@@ -1,0 +1,144 @@
+"""Both sides' solutions for the same rows, set beside each other."""
+
+import time
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from glmlr.core.parts import LocalParts, single_threaded_blas
+from glmlr.crosscheck.dense import Dense, dense_problem
+from glmlr.crosscheck.verdict import Side, difference, verdict
+from glmlr.fitting.estimate import solve
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.problem import Problem, assemble
+from glmlr.fitting.sample import usable_rows
+from glmlr.inference.combinations import coefficient_index
+
+# statsmodels needs dense copies of everything, so larger data are sampled.
+MAX_ROWS, MAX_CELLS, _LEAST_ROWS = 100_000, 5_000_000, 2_000
+_LEAST_PER_CLASS = 200  # so that a rare class is in the sample
+# Beyond these, statsmodels takes minutes, and only the optimality conditions are checked.
+MAX_PARAMETERS, MAX_PENALIZED_PARAMETERS = 1_000, 200
+_SHOWN_ROWS = 60
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Crosscheck:
+    """The result of `Model.crosscheck`.
+
+    Examples
+    --------
+    >>> check = model.crosscheck()
+    >>> check.agrees, check.difference < 1e-5, check.n_rows
+    (True, True, 189)
+    """
+
+    verdict: str  # "agrees", "glmlr_optimal", "disagrees" or "not_comparable"
+    summary: str
+    table: pd.DataFrame  # both sides' estimates and standard errors
+    difference: float  # the largest, in standard errors (shrunken fits: in standardized units)
+    n_rows: int
+    sampled: bool
+    seconds: float
+    statsmodels_seconds: float
+
+    @property
+    def agrees(self) -> bool:
+        return self.verdict == "agrees"
+
+    @property
+    def conclusion(self) -> str:
+        """The verdict, its reason and both times, in words."""
+        times = f"glmlr took {self.seconds:.3g} s"
+        if np.isfinite(self.statsmodels_seconds):
+            times += f" and statsmodels {self.statsmodels_seconds:.3g} s"
+        return f"Verdict: {self.verdict}. {self.summary} {times}."
+
+    def __repr__(self) -> str:
+        table = self.table.dropna(axis="columns", how="all").to_string(max_rows=_SHOWN_ROWS)
+        return f"{table}\n\n{self.conclusion}"
+
+
+@single_threaded_blas()
+def crosscheck(fit: Fit) -> Crosscheck:
+    compared = _on_sample(fit, fit.rows_for("crosscheck()"))
+    dense, ours = _our_side(compared)
+    theirs = _their_side(compared, dense)
+    if isinstance(theirs, str):
+        theirs = Side(np.full(ours.b.shape, np.nan), absent=theirs)
+    table = _table(compared, dense, theirs)
+    gap = difference(compared, dense, table, ours, theirs)
+    word, summary = verdict(compared, dense, ours, theirs, gap)
+    sampled, rows = compared is not fit, compared.census.n_rows
+    if sampled:
+        summary += f" The check refitted a seeded sample of {rows:,} of the rows."
+    return Crosscheck(word, summary, table, gap, rows, sampled, compared.seconds, theirs.seconds)
+
+
+def _on_sample(fit: Fit, problem: Problem) -> Fit:
+    """The fit itself, or if it is too large the same model fitted to a sample of its rows."""
+    table, options = problem.preview, fit.options
+    size = min(max(MAX_CELLS // fit.estimate.theta.size, _LEAST_ROWS), MAX_ROWS)
+    if problem.in_memory and len(table) <= size:
+        return fit
+    order = np.random.default_rng(0).permutation(len(table))
+    classes = np.ceil(fit.outcome.values(table))[order]
+    of_each = [order[classes == code][:_LEAST_PER_CLASS] for code in np.unique(classes)]
+    sample, census = usable_rows(table.take(np.unique(np.r_[order[:size], *of_each])), options)
+    parts, options = LocalParts([sample]), replace(options, penalty=fit.penalty, cv=None)
+    return solve(assemble(fit.design, fit.outcome, options, census, parts, parts, sample))
+
+
+def _our_side(fit: Fit) -> tuple[Dense, Side]:
+    dense, found = dense_problem(fit, fit.rows_for("crosscheck()").preview), fit.estimate
+    b = found.theta[:, ~fit.aliased] @ dense.to_z.T
+    if fit.firth:
+        dense = dense.firth_equivalent(b[0])
+    return dense, Side(b, *dense.judge(b, at_limit=found.separation is not None))
+
+
+def _their_side(fit: Fit, dense: Dense) -> Side | str:
+    """statsmodels' solution, or why it has none."""
+    options, most = fit.options, MAX_PENALIZED_PARAMETERS if fit.shrunken else MAX_PARAMETERS
+    if fit.multinomial and fit.shrunken:
+        return "statsmodels has no such penalized multinomial fit"
+    if fit.multinomial and (options.weights or options.sampling_weights):
+        return "statsmodels ignores weights in a multinomial fit"
+    if fit.estimate.theta.size > most:
+        return f"statsmodels was not run on more than {most:,} coefficients"
+    from glmlr.crosscheck import peer
+
+    started, cov = time.perf_counter(), None
+    try:
+        # Whatever it warns of shows in the comparison.
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            if dense.lasso.any() or dense.ridge.any():
+                b = peer.fit_penalized(dense)
+            else:
+                b, cov = peer.fit_unpenalized(dense, options.covariance)
+            seconds = time.perf_counter() - started
+            value, violation = dense.judge(b)
+    except (ValueError, np.linalg.LinAlgError) as error:
+        return f"statsmodels failed ({error})"
+    if not np.isfinite(b).all():
+        return "statsmodels did not reach finite estimates"
+    return Side(b, value, violation, None if fit.shrunken else cov, seconds)
+
+
+def _table(fit: Fit, dense: Dense, theirs: Side) -> pd.DataFrame:
+    estimates, errors = np.full((2, *fit.estimate.theta.shape), np.nan)
+    if not theirs.absent:
+        from_z = np.kron(np.eye(len(theirs.b)), np.linalg.inv(dense.to_z))
+        estimates[:, ~fit.aliased] = (from_z @ theirs.b.ravel()).reshape(theirs.b.shape)
+        if theirs.cov is not None:
+            variances = np.maximum(((from_z @ theirs.cov) * from_z).sum(axis=1), 0)
+            errors[:, ~fit.aliased] = np.sqrt(variances).reshape(theirs.b.shape)
+    columns = {
+        "estimate": fit.coefficients,
+        "statsmodels_estimate": estimates,
+        "std_error": fit.std_errors,
+        "statsmodels_std_error": errors,
+    }
+    return pd.DataFrame({name: v.ravel() for name, v in columns.items()}, coefficient_index(fit))
