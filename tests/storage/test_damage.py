@@ -9,7 +9,7 @@ import pytest
 
 import glmlr
 from glmlr import InputError
-from glmlr.storage import checksum
+from glmlr.storage.file import checksum
 from tests.fixtures.models.kinds import FOLDER, KINDS, NAMESPACE, births
 
 ROWS = births()[:20]
@@ -121,9 +121,11 @@ def test_what_is_not_a_model_is_told_apart(text, message, tmp_path):
 
 
 def test_a_bad_path_is_named(tmp_path):
-    for path in (tmp_path / "absent.json", tmp_path, None):
+    for path in (tmp_path / "absent.json", tmp_path, None, "~absent model.json"):
         with pytest.raises(InputError, match=r"cannot read the model|by its path"):
             glmlr.load(path)
+    with pytest.raises(InputError, match="by its path"):
+        glmlr.load(FOLDER / "plain.json").save(None)
 
 
 @pytest.mark.parametrize(

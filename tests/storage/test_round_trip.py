@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import glmlr
-from glmlr import CrossValidation, InputError, Lasso, Ridge
+from glmlr import CrossValidation, GradientDescent, InputError, Lasso, Ridge
 from tests.fixtures.models.kinds import FOLDER, KINDS, NAMESPACE, births, fitted, results
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
@@ -135,3 +135,8 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         fitted("intercept").save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_flag_given_as_a_number_is_saved(reloaded):
+    model = glmlr.fit("low ~ age", BIRTHS, solver=GradientDescent(scale=1))
+    assert reloaded(model).coef.equals(model.coef)

@@ -1,0 +1,149 @@
+"""What a saved model's file holds, and the header that vouches for it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from glmlr.data.columns import as_level
+from glmlr.data.output import check_destination, replacing
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit
+from glmlr.fitting.options import GradientDescent, Options, Shrinkage
+from glmlr.fitting.outcome import Outcome
+from glmlr.formula.design import Design
+from glmlr.inference.anova import overall_test
+from glmlr.inference.combinations import coefficients
+from glmlr.inference.odds import odds_ratios
+from glmlr.inference.variables import summaries
+from glmlr.storage.checks import check_fit
+from glmlr.storage.codec import decode, encode, record
+
+FORMAT = 1
+# Enough of a file to tell that it is not a model, such as a large CSV given by mistake.
+_OPENING = 1024
+# What a file of the wrong shape can make Python or NumPy raise.
+_DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def write_fit(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Save a fit, whole or not at all."""
+    _check_path(path)
+    check_destination(path)
+    content = encode(_content(fit))
+    try:
+        _restore(content, fit.options.namespace)
+    except _DAMAGE as error:
+        raise InputError(
+            f"the model was not saved, as it could not be opened again: {error}."
+        ) from None
+    document = {"program": "glmlr", "format": FORMAT, "sha256": checksum(content), **content}
+    lines = (f' "{name}": {json.dumps(part, allow_nan=False)}' for name, part in document.items())
+    with replacing(path) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
+
+
+def read_fit(path: str | os.PathLike[str], namespace: Mapping[str, Any] | None = None) -> Fit:
+    """Open a saved fit. Whatever is wrong with the file is found now."""
+    name = _check_path(path)
+    Options(namespace=namespace)  # refuses one that is no dict, before the file can be blamed
+    try:
+        return _restore(_read_content(path, name), namespace)
+    except OSError as error:
+        raise InputError(f"cannot read the model {name}: {error.strerror}.") from None
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"the saved model {name} is damaged: {str(error).rstrip('.'):.200}. "
+            "Restore it from a copy, or fit and save it again."
+        ) from None
+
+
+def checksum(content: Mapping[str, Any]) -> str:
+    """Of the values and not of their layout, so indentation and line ends may change."""
+    text = json.dumps(content, separators=(",", ":"), sort_keys=True, allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _check_path(path: Any) -> str:
+    """The path as messages quote it."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a saved model is named by its path, not by {type(path).__name__}.")
+    return repr(os.fspath(path))
+
+
+def _content(fit: Fit) -> dict[str, Any]:
+    _remember(fit)
+    return {
+        "design": fit.design.to_data(),
+        "classes": fit.outcome.classes,
+        "reference": fit.outcome.reference,
+        "options": _plain_options(fit.options),
+        "census": fit.census,
+        "estimate": replace(fit.estimate, optimum=None),
+        **{name: getattr(fit, name) for name in ("baseline", "selection", "summaries", "profiles")},
+    }
+
+
+def _remember(fit: Fit) -> None:
+    """Work out, while there are rows, what the default tables will ask of them."""
+    summaries(fit)
+    for ask in (overall_test, coefficients, odds_ratios) if fit.firth else (overall_test,):
+        with suppress(InputError):  # a model that cannot give one of these still predicts
+            ask(fit)
+
+
+def _plain_options(options: Options) -> Options:
+    """Without functions or row positions, and with what was given loosely in its stated type."""
+    changes: dict[str, Any] = {"namespace": None}
+    for name in ("event", "reference"):
+        if (label := getattr(options, name)) is not None:
+            changes[name] = as_level(label)
+    if (cv := options.cv) is not None:
+        folds = [((), ())] * len(cv.folds) if isinstance(cv.folds, tuple) else cv.folds
+        lams = None if cv.lams is None else [float(lam) for lam in cv.lams]
+        changes["cv"] = replace(cv, folds=folds, lams=lams)
+    if isinstance(penalty := options.penalty, Shrinkage):
+        changes["penalty"] = replace(penalty, standardize=bool(penalty.standardize))
+    if isinstance(solver := options.solver, GradientDescent):
+        changes["solver"] = replace(solver, scale=bool(solver.scale))
+    return replace(options, **changes)
+
+
+def _read_content(path: str | os.PathLike[str], name: str) -> dict[str, Any]:
+    with open(os.path.expanduser(path), encoding="utf-8-sig", errors="replace") as file:
+        opening = file.read(_OPENING)
+        document = json.loads(opening + file.read()) if opening.lstrip().startswith("{") else {}
+    if document.pop("program", None) != "glmlr":
+        raise InputError(
+            f"{name} is not a saved glmlr model. Give a file written by model.save() or by --save."
+        )
+    version, expected = document.pop("format", None), document.pop("sha256", None)
+    if type(version) is not int or version < 1:
+        raise ValueError("it has no format number")
+    if version > FORMAT:
+        raise InputError(
+            f"{name} was saved in format {version} by a newer glmlr, and this one reads up to "
+            f"format {FORMAT}. Upgrade glmlr."
+        )
+    if checksum(document) != expected:
+        raise ValueError("its contents have changed since it was saved")
+    return document
+
+
+def _restore(content: Mapping[str, Any], namespace: Mapping[str, Any] | None) -> Fit:
+    parts = decode(content)
+    design = Design.from_data(parts.pop("design"), namespace)
+    namespace = design.namespace or None  # only what the formula uses
+    options = replace(parts.pop("options"), namespace=namespace)
+    classes = {name: parts.pop(name) for name in ("classes", "reference")}
+    outcome = record(
+        Outcome, classes, formula=design.formula, trials=options.trials, namespace=namespace
+    )
+    fit = record(Fit, parts, design=design, outcome=outcome, options=options)
+    check_fit(fit)
+    return fit
