@@ -47,21 +47,6 @@ class Forecasts:
             wrong |= (log_odds == -np.inf) & (events > 0) | (log_odds == np.inf) & (others > 0)
         return int(np.isinf(self.log_odds).any(axis=0).sum()), int(wrong.sum())
 
-    def units_with(self, weight: Array) -> float:
-        """How many independent units (clusters, or else rows and their repeats) have some."""
-        if self.cluster is not None:
-            return float(np.count_nonzero(np.bincount(self.cluster, weight)))
-        return float(np.sum((weight > 0) * (1 if self.frequency is None else self.frequency)))
-
-    def design_variance(self, terms: Array) -> tuple[float, float]:
-        """The variance of a sum of the rows' terms whose mean is 0, and the number of units."""
-        units = self.units_with(self.weight)
-        if self.cluster is None:
-            squares = terms**2 / (1 if self.frequency is None else self.frequency)
-        else:
-            squares = np.bincount(self.cluster, terms).astype(float) ** 2
-        return float(squares.sum()) * units / (units - 1), units
-
 
 def new_rows(scorer: Scorer, data: Any) -> tuple[Table, Census]:
     """The complete rows of new data that have weight. Their clusters may be unknown."""
@@ -79,28 +64,27 @@ def new_rows(scorer: Scorer, data: Any) -> tuple[Table, Census]:
 
 
 def _read(scorer: Scorer, data: Any) -> pd.DataFrame:
-    fit, text = scorer.fit, text_variables(scorer)
-    roles = fit.options.columns
-    needed = [*fit.design.formula.outcome.variables, *scorer.needs]
-    cluster = [roles.pop("cluster")] if "cluster" in roles else []
-    weights = [roles.pop(role) for role in ("weights", "sampling_weights") if role in roles]
+    """The columns that the fit read, without that of the clusters if the data lack it."""
+    options, text = scorer.fit.options, text_variables(scorer)
+    needed = [*scorer.fit.design.formula.outcome.variables, *scorer.needs, options.trials]
+    weights = [name for name in (options.weights, options.sampling_weights) if name is not None]
 
     def columns(*more: str) -> pd.DataFrame:
-        return read(data, list(dict.fromkeys([*needed, *roles.values(), *more])), text=text)
+        names = dict.fromkeys([*needed, *more])
+        return read(data, [name for name in names if name is not None], text=text)
 
-    if cluster:
+    if options.cluster is not None:
         with suppress(InputError):
-            return columns(*weights, *cluster)
-    if weights:
-        with suppress(InputError):
-            return columns(*weights)
-    frame = columns()  # raises again, unless the fault lies in the weights
-    if weights:
-        raise InputError(
-            f"the model was fitted with weights, so the data need {listing(weights)} too. "
-            "If every row counts once, add it as a column of ones."
-        )
-    return frame
+            return columns(*weights, options.cluster)
+    if not weights:
+        return columns()
+    with suppress(InputError):
+        return columns(*weights)
+    columns()  # raises again, unless the fault lies in the weights
+    raise InputError(
+        f"the model was fitted with weights, so the data need {listing(weights)} too. "
+        "If every row counts once, add it as a column of ones."
+    )
 
 
 def forecast(scorer: Scorer, table: Table) -> Forecasts:

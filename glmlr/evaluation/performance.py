@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,11 @@ from glmlr.data.columns import Level
 from glmlr.errors import InputError
 from glmlr.evaluation import calibration
 from glmlr.evaluation.forecasts import Forecasts, forecast, new_rows
+from glmlr.evaluation.limits import NO_LIMITS, auc_limits, independent
 from glmlr.evaluation.ranking import Ranking
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import Options
+from glmlr.inference.prediction import NO_THRESHOLD
 from glmlr.inference.scorer import Scorer
 
 # The headline measures by attribute, with their names for readers.
@@ -33,7 +35,6 @@ LABELS = {
     "calibration_intercept": "Calibration intercept",
 }
 _FOR_MANY_CLASSES = ("auc", "brier", "log_loss", "zero_one_loss")
-_NO_LIMITS = (math.nan, math.nan)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,39 +90,7 @@ class Evaluation:
 
     @cached_property
     def _auc_limits(self) -> tuple[tuple[float, float], str]:
-        """The limits, and what a reader should know of them."""
-        from scipy.special import ndtri, stdtrit
-
-        ranking, rows, tail = self.rankings[0], self._forecasts, (1 + self.level) / 2
-        if self.multinomial or not ranking.pairs:
-            return _NO_LIMITS, ""
-        if obstacle := self._obstacle_to_limits():
-            return _NO_LIMITS, f"The AUC has no limits, because {obstacle}."
-        if self._independent:
-            reach, note = ndtri(tail) * math.sqrt(ranking.delong_variance()), ""
-        else:
-            variance, units = rows.design_variance(ranking.influence(*rows.split_weight(0)))
-            reach = stdtrit(units - 1, tail) * math.sqrt(variance)
-            design = "clusters" if rows.cluster is not None else "sampling weights"
-            note = f"The AUC's limits allow for the {design}, by linearisation."
-        return (max(float(self.auc - reach), 0.0), min(float(self.auc + reach), 1.0)), note
-
-    @property
-    def _independent(self) -> bool:
-        """Whether the weights count independent units."""
-        return self._options.cluster is None and self._options.sampling_weights is None
-
-    def _obstacle_to_limits(self) -> str:
-        ranking, cluster = self.rankings[0], self._forecasts.cluster
-        if self._options.cluster is not None and (cluster is None or cluster.min() < 0):
-            return f"the cluster column {self._options.cluster!r} is absent or incomplete"
-        if self._independent:
-            fewest = min(ranking.caught[-1], ranking.alarms[-1])
-        else:
-            fewest = min(map(self._forecasts.units_with, self._forecasts.split_weight(0)))
-        if round(fewest) < 2:
-            return f"an outcome occurs in only one {'row' if cluster is None else 'cluster'}"
-        return "" if ranking.overlaps else "the outcomes do not overlap, so its variance reads as 0"
+        return auc_limits(self.rankings[0], self._forecasts, self._options, self.level)
 
     def _mean_loss(self, loss: Callable[[Array], Array]) -> float:
         """Of a function of the margin: the log-odds, signed toward what happened."""
@@ -191,7 +160,8 @@ class Evaluation:
         >>> round(model.evaluate().best_threshold(false_negative=4), 2)
         0.16
         """
-        _require_two_classes(self.multinomial)
+        if self.multinomial:
+            raise InputError(NO_THRESHOLD)
         check_number("false_positive", false_positive, 0, ends=False)
         check_number("false_negative", false_negative, 0, ends=False)
         if not self.rankings[0].pairs:
@@ -208,7 +178,7 @@ class Evaluation:
         """By tenth of risk (for each class): `n`, `predicted`, and `observed` with its limits."""
         from scipy.special import ndtri
 
-        critical = float(ndtri((1 + self.level) / 2)) if self._independent else math.nan
+        critical = ndtri((1 + self.level) / 2) if independent(self._options) else math.nan
         return self._by_class(calibration.groups(ranking, critical) for ranking in self.rankings)
 
     def _by_class(self, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -220,7 +190,7 @@ class Evaluation:
     def table(self) -> pd.DataFrame:
         """The headline measures: `estimate`, and for the AUC `conf_low` and `conf_high`."""
         rows = [
-            (getattr(self, name), *(self.auc_ci if name == "auc" else _NO_LIMITS))
+            (getattr(self, name), *(self.auc_ci if name == "auc" else NO_LIMITS))
             for name in self.measures
         ]
         return pd.DataFrame(rows, list(self.measures), ["estimate", "conf_low", "conf_high"])
@@ -235,13 +205,16 @@ class Evaluation:
         """Sentences on what was left out, and on any measure that is missing or infinite."""
         ranked, (certain, wrong) = all(r.pairs for r in self.rankings), self.n_certain
         binary = not self.multinomial
+        left_out = " They are left out of the calibration slope and intercept." * binary
+        cost = f" Of these, {wrong:,} turned out wrong, which makes the log loss infinite."
+        exact = f"Predictions that separation makes exactly 0 or 1: {certain:,}.{left_out}"
         notes = [
             (self.n_dropped, f"Incomplete rows left out: {self.n_dropped:,}."),
             (self.multinomial, "The AUC is the mean over classes of each against the rest."),
             (binary and not ranked, "Only one outcome occurs, so there is no AUC or calibration."),
             (not binary and not ranked, "Classes that do not occur are left out of the AUC."),
             (self._auc_limits[1], self._auc_limits[1]),
-            (certain, describe_certain(certain, wrong, binary)),
+            (certain, exact + cost if wrong else exact),
             (
                 binary and ranked and math.isnan(self.calibration_slope),
                 "There is no calibration slope, because the risks are constant or the outcomes' "
@@ -252,7 +225,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         kind = "Apparent performance, on the" if self.apparent else "Performance on"
-        rows = f"{self.n_rows:,} {'rows that were fitted' if self.apparent else 'new rows'}"
+        new = "new row" if self.n_rows == 1 else "new rows"
+        rows = f"{self.n_rows:,} {'rows that were fitted' if self.apparent else new}"
         event = "" if self.multinomial else f" (event: {self.classes[1]!r})"
         table = layout(self.table()[["estimate"]], header=False)
         if not math.isnan(self.auc_ci[0]):
@@ -263,36 +237,23 @@ class Evaluation:
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def describe_certain(certain: int, wrong: int, binary: bool) -> str:
-    left_out = " They are left out of the calibration slope and intercept." if binary else ""
-    cost = f" Of these, {wrong:,} turned out wrong, which makes the log loss infinite."
-    return (
-        f"Predictions that separation makes exactly 0 or 1: {certain:,}.{left_out}"
-        f"{cost if wrong else ''}"
-    )
-
-
 def layout(table: pd.DataFrame, header: bool = True) -> list[str]:
     """A table of measures as lines of text."""
     shown = table.rename(LABELS)
     return shown.to_string(header=header, float_format="{:z.3f}".format, na_rep="–").splitlines()
 
 
-def _require_two_classes(multinomial: bool) -> None:
-    if multinomial:
-        raise InputError("a multinomial fit predicts the likeliest class, so it has no threshold.")
-
-
 def evaluate(fit: Fit, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Evaluation:
     """On new data, or without any on the rows that were fitted."""
-    check_number("threshold", threshold, 0, 1)
-    check_number("level", level, 0, 1, ends=False)
-    _require_two_classes(fit.multinomial and threshold != 0.5)
+    threshold = check_number("threshold", threshold, 0, 1)
+    level = check_number("level", level, 0, 1, ends=False)
+    if fit.multinomial and threshold != 0.5:
+        raise InputError(NO_THRESHOLD)
     scorer, dropped = Scorer.of(fit), 0
     if data is None:
         table = fit.rows_for("evaluate() without data", in_memory=True).preview
     else:
         table, census = new_rows(scorer, data)
         dropped = census.n_given - census.n_rows - census.n_weightless
-    result = Evaluation(forecast(scorer, table), fit.options, fit.outcome.classes, data is None)
-    return replace(result, threshold=threshold, level=level, n_dropped=dropped)
+    rows, classes = forecast(scorer, table), fit.outcome.classes
+    return Evaluation(rows, fit.options, classes, data is None, threshold, level, dropped)

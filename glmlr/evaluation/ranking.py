@@ -67,12 +67,6 @@ class Ranking:
         return min(float(self.others @ (self.caught[:-1] + self.caught[1:])) / 2 / self.pairs, 1.0)
 
     @property
-    def overlaps(self) -> bool:
-        """Whether an event ranks as low as another row, and one as high."""
-        events, others = np.flatnonzero(self.events), np.flatnonzero(self.others)
-        return bool(events[-1] >= others[0] and others[-1] >= events[0])
-
-    @property
     def brier(self) -> float:
         return float(self.events @ (1 - self.risks) ** 2 + self.others @ self.risks**2) / self.total
 
@@ -83,27 +77,12 @@ class Ranking:
         margins = self.log_odds.take(held)
         return float(weight.take(held) @ of_margin(margins if of_events else -margins))
 
-    def _placements(self) -> tuple[Array, Array]:
-        """How far an event, and another row, at each rank lies from the AUC in its own pairs."""
-        beaten = 1 - (self.alarms[1:] - self.others / 2) / self.alarms[-1]
-        beating = (self.caught[1:] - self.events / 2) / self.caught[-1]
-        return beaten - self.auc, beating - self.auc
-
-    def delong_variance(self) -> float:
-        """Of the AUC, when the weights count independent units, two or more of each outcome."""
-        weights, counts = (self.events, self.others), (self.caught[-1], self.alarms[-1])
-        sides = zip(weights, counts, self._placements(), strict=True)
-        return float(
-            sum(weight @ place**2 / (count * (count - 1)) for weight, count, place in sides)
-        )
-
-    def influence(self, events: Array, others: Array) -> Array:
-        """Each row's term in the linearised AUC, given the rows' own weights again."""
+    def of_rows(self) -> Codes:
+        """Each row's rank."""
         rank = np.empty_like(self.order)
         lengths = np.diff(self.starts, append=len(rank))
         rank[self.order] = np.repeat(np.arange(len(lengths)), lengths)
-        beaten, beating = self._placements()
-        return events * beaten[rank] / self.caught[-1] + others * beating[rank] / self.alarms[-1]
+        return rank
 
     def confusion(self, threshold: float) -> Array:
         """Observed (other, event) × predicted (other, event)."""

@@ -77,7 +77,6 @@ class Validation:
 class _Run:
     """Refits and scores resamples, counting those that call for a remark."""
 
-    fit: Fit
     procedure: Procedure
     remarks: Counter[str] = field(default_factory=Counter)
 
@@ -86,14 +85,15 @@ class _Run:
         scorer = Scorer.of(refit)
         found = [forecast(scorer, self.procedure.rows(test)) for test in tests]
         self.remarks.update(
-            aliased=not _aliased(refit) <= _aliased(self.fit),
+            aliased=not _aliased(refit) <= _aliased(self.procedure.fit),
             separated=refit.estimate.separation is not None,
             unconverged=not refit.estimate.converged,
         )
         return found
 
     def evaluation(self, forecasts: Forecasts) -> Evaluation:
-        return Evaluation(forecasts, self.fit.options, self.fit.outcome.classes)
+        fit = self.procedure.fit
+        return Evaluation(forecasts, fit.options, fit.outcome.classes)
 
 
 def _aliased(fit: Fit) -> set[str]:
@@ -114,7 +114,7 @@ def validate(
     if resamples is None:
         resamples = _default_folds(fit) if method == "cv" else _DRAWS
     check_count("resamples", resamples, 2)
-    run = _Run(fit, Procedure.of(fit))
+    run = _Run(Procedure.of(fit))
     apparent = evaluate(fit)
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
         if method == "cv":

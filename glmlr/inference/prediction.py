@@ -21,6 +21,7 @@ from glmlr.formula.levels import meaning
 from glmlr.inference.combinations import critical_value
 from glmlr.inference.scorer import Scorer, Scores
 
+NO_THRESHOLD = "a multinomial fit predicts the likeliest class, so it has no threshold."
 _LIMITS = ["estimate", "conf_low", "conf_high"]
 # Standard errors take a number for each row and coefficient; a block is held to this many.
 _LIMIT_ENTRIES = 4_000_000
@@ -85,7 +86,7 @@ def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.Da
     """A prediction for each row of a whole table: NaN for those that are incomplete."""
     fit, most = scorer.fit, scorer.layout.block_rows
     if fit.multinomial and request.threshold != 0.5:
-        raise InputError("a multinomial fit predicts the likeliest class, so it has no threshold.")
+        raise InputError(NO_THRESHOLD)
     if request.level is not None:
         if fit.estimate.cov_root is None:
             cause = "a shrunken fit" if fit.shrunken else "a fit that stopped short of the optimum"
@@ -109,13 +110,13 @@ def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.Da
 def _predict(scorer: Scorer, table: Table, request: Request) -> tuple[list[Array], int]:
     """Classes (the event alone, if there are two) × limits × rows, and a count for the warning."""
     fit, (x, unseen) = scorer.fit, _block(scorer, table, request.unseen)
-    scores, shown = scorer.score(table, x), slice(None) if fit.multinomial else slice(1, 2)
+    scores, shown = scorer.score(table, x), scorer.shown
     if request.kind == "log_odds":
         values = scores.log_odds(fit.outcome.reference)[shown, None]
     else:
         values = scores.probabilities[shown, None]
     if request.level is not None:
-        values = np.concatenate([values, _limits(scorer, scores, request, shown)], axis=1)
+        values = np.concatenate([values, _limits(scorer, scores, request)], axis=1)
     values[..., unseen] = np.nan
     return [values], 0 if fit.estimate.aliases is None else _strangers(scorer, x, unseen)
 
@@ -139,18 +140,16 @@ def _strangers(scorer: Scorer, x: Block, unseen: Mask) -> int:
     return int((broken.any(axis=0) & ~unseen).sum())
 
 
-def _limits(scorer: Scorer, scores: Scores, request: Request, shown: slice) -> Array:
+def _limits(scorer: Scorer, scores: Scores, request: Request) -> Array:
     """Wald limits, set on the log-odds scale so that a probability's stay within 0 and 1."""
     from scipy.special import expit, logsumexp
 
     assert request.level is not None
-    family, reference = scorer.family, scorer.fit.outcome.reference
-    own = np.eye(family.classes)[shown, :, None]
+    shown, reference = scorer.shown, scorer.fit.outcome.reference
+    each = np.eye(scorer.family.classes)[..., None]
+    own = each[shown]
     if request.kind == "log_odds":
-        centre, against = (
-            scores.log_odds(reference)[shown],
-            np.eye(family.classes)[reference, :, None],
-        )
+        centre, against = scores.log_odds(reference)[shown], each[reference]
     else:  # a class against all the others together
         logs = scores.by_class()
         with np.errstate(invalid="ignore", divide="ignore"):
