@@ -101,7 +101,7 @@ def critical_value(fit: Fit, level: float) -> float:
     """How many standard errors Wald limits lie from their estimate."""
     from scipy.special import ndtri, stdtrit
 
-    check_number("level", level, 0, 1, ends=False)
+    level = check_number("level", level, 0, 1, ends=False)
     tail, df = (1 - level) / 2, fit.degrees_of_freedom
     return -float(ndtri(tail) if math.isinf(df) else stdtrit(df, tail))
 
@@ -129,5 +129,5 @@ def _table(
     if method == "profile":
         from glmlr.inference.profile import profile
 
-        table[:, 2:] = profile(fit, weights(), estimate, level)
+        table[:, 2:] = profile(fit, weights(), estimate, float(level))
     return table

@@ -97,12 +97,12 @@ def statement(name: str, label: str) -> str:
 
 
 def _units(variables: Mapping[str, Variable], per: Any) -> Mapping[str, float]:
-    per = check_mapping("per", per, '{"age": 10}')
-    for name, unit in per.items():
+    units = {}
+    for name, unit in check_mapping("per", per, '{"age": 10}').items():
         if find_variable(variables, name, "per").categorical:
             raise InputError(f"in per, {name!r} is categorical, so it has no units. Leave it out.")
-        check_number(f"per[{name!r}]", unit, 0, ends=False)
-    return per
+        units[name] = check_number(f"per[{name!r}]", unit, 0, ends=False)
+    return units
 
 
 def _moves(variable: Variable, role: Role, unit: float | None, typical: Any) -> list[Contrast]:

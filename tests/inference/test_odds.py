@@ -1,5 +1,7 @@
 """Odds ratios against R's glm on birthwt, closed forms and refits."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,6 +46,13 @@ def test_curves_logs_and_interactions_match_r(births):
     assert_allclose(age[LIMITS].iloc[0], [1.943687577, 0.971341773, 3.889384256], 1e-7)
     assert_allclose(smoke[LIMITS].iloc[0], [3.081491548, 1.411869429, 6.725544137], 1e-7)
     assert_allclose(weight[LIMITS].iloc[1], [0.5161378063, 0.1148240749, 2.320055575], 1e-7)
+
+
+@pytest.mark.parametrize("term", ["age", "poly(age, 2)"])
+def test_units_and_levels_may_be_any_kind_of_number(births, term):
+    model = glmlr.fit(f"low ~ {term}", births)
+    found = model.odds_ratios(per={"age": np.int8(120)}, level=Fraction(9, 10))
+    pd.testing.assert_frame_equal(found, model.odds_ratios(per={"age": 120}, level=0.9))
 
 
 def test_at_overrides_the_partner(births):
