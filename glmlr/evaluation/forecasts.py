@@ -10,12 +10,11 @@ import pandas as pd
 
 from glmlr.core.arrays import Array, Codes
 from glmlr.core.parts import LocalParts
-from glmlr.data.columns import Labels
 from glmlr.data.sources import read
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
 from glmlr.fitting.problem import Encoder
-from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, frequency, to_table, usable_rows
+from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, to_table, usable_rows
 from glmlr.inference.prediction import is_file, text_variables, with_numbers
 from glmlr.inference.scorer import Scorer, Scores
 
@@ -93,15 +92,10 @@ def forecast(scorer: Scorer, table: Table) -> Forecasts:
     encoder = Encoder(scorer.layout, fit.outcome, fit.options)
 
     def of_block(part: Table) -> Forecasts:
-        cluster = part[CLUSTER] if CLUSTER in part.stored else None
-        scores = scorer.score(part)
-        return Forecasts(
-            _against_the_rest(scores) if fit.multinomial else scores.log_odds(0)[1:],
-            fit.outcome.values(part),
-            encoder.weight(part),
-            frequency(part, fit.options),
-            cluster.codes if isinstance(cluster, Labels) else None,
-        )
+        rows = encoder.rows(part)
+        scores = scorer.score(part, rows.x)
+        log_odds = _against_the_rest(scores) if fit.multinomial else scores.log_odds(0)[1:]
+        return Forecasts(log_odds, rows.y, rows.weight, rows.frequency, rows.cluster)
 
     return pooled(list(LocalParts(table.split(scorer.layout.block_rows)).each(of_block)))
 
