@@ -10,6 +10,7 @@ direction violates most.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import norm
 
 from glmlr.core.arrays import Array
 from glmlr.core.coordinates import NEGLIGIBLE
@@ -20,7 +21,7 @@ from glmlr.core.rows import Rows
 # Along a unit direction, in columns of unit mean square, a smaller margin is a tie.
 TIE = NEGLIGIBLE
 # A margin this wide survives the return to the design's columns, even beside a timestamp.
-_CLEAR = 1e-4
+_CLEAR = 1e-3
 # An ascent this slight along a unit target is none.
 _NO_ASCENT = 1e-8
 # The violation of a unit constraint that rounding explains.
@@ -126,7 +127,7 @@ def _ascent(constraints: Array, target: Array) -> Array | None:
     """
     if not target.any():
         return None
-    direction = target = target / np.linalg.norm(target)
+    direction = target = target / norm(target)  # SciPy's cannot underflow
     if (constraints @ target < 0).any():
         from scipy.optimize import linprog, nnls
 

@@ -69,6 +69,15 @@ class Coordinates:
         parts = [self.to_design @ betas[k * size : (k + 1) * size] for k in range(max(count, 1))]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def in_design_within(self, beta: Array, chosen: Mask) -> Array:
+        """As `in_design`, for a β that moves other coefficients than those chosen only by rounding.
+
+        That rounding is taken out of β first, because centring multiplies it into the intercept.
+        """
+        stray = (self.in_design(beta) * ~chosen).reshape(-1, self.to_design.shape[0])
+        own = self.to_design[self.columns].diagonal()
+        return self.in_design(beta - (stray[:, self.columns] / own).ravel()) * chosen
+
     def in_design_exactly(self, betas: Array) -> Array:
         """As `in_design`, for vectors whose zeros carry meaning and must survive rounding."""
         sizes, largest = np.abs(betas), np.abs(betas).max(axis=0)
@@ -117,6 +126,8 @@ def condition(
         terms = np.abs(in_design) * sizes[:, None]
         hard = norms[~kept] > 0
         hard[hard] = _norms(rows, vectors[hard]) > _ALIASED * terms.sum(axis=0)[hard]
+        # The column that goes is named by its own entry, however slight beside a timestamp's.
+        terms[coordinates.columns[~kept], np.arange(len(hard))] = terms.max(axis=0)
         cleaned = np.where(terms >= NEGLIGIBLE * terms.max(axis=0), in_design, 0.0)
         aliases = np.hstack([aliases, cleaned[:, ~hard]])
         replaced = np.flatnonzero(~kept)[hard]

@@ -218,7 +218,7 @@ def describe(recession: Recession, coordinates: Coordinates) -> Separation:
     """Which coefficients are infinite, and whether every separating direction agrees on a sign."""
     span = coordinates.in_design_exactly(recession.span)
     infinite = span.any(axis=1)
-    direction = coordinates.in_design(recession.direction) * infinite
+    direction = coordinates.in_design_within(recession.direction, infinite)
     signs = np.sign(coordinates.in_design_exactly(recession.direction)) * infinite
     cone = recession.cone
     cone.learn(recession.direction, below=np.inf)

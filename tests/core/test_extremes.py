@@ -104,3 +104,23 @@ def test_complete_separation_within_timestamps_predicts_its_own_rows():
     y = [0, 0, 1, 1, 0, 1]
     rows["x"][3] -= 0.5
     assert glmlr.fit("y ~ g * x", rows | {"y": y}).predict().tolist() == y
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_timestamp_leaves_the_same_rows_separated(seed):
+    frame = sample(seed, n=12)
+    frame["y"] = (frame.g == "c") * (np.arange(12) % 2)
+    frame["w"] = np.rint(10 ** np.random.default_rng(seed).uniform(0, 9, 12))
+    if frame.y.any():
+        tame, late = (
+            glmlr.fit("y ~ x + g", frame.assign(x=frame.x + origin), weights="w").predict()
+            for origin in (0, 1.7e9)
+        )
+        assert_allclose(late, tame, atol=1e-4)
+
+
+def test_seconds_after_a_timestamp_are_the_aliased_column():
+    frame = sample(4).assign(seconds=lambda frame: frame.x / 8)
+    model = glmlr.fit("y ~ time + seconds", frame.assign(time=frame.seconds + 1.7e9))
+    assert model.aliased == ["seconds"]
+    assert model.coef["time"] == pytest.approx(glmlr.fit("y ~ seconds", frame).coef["seconds"])
