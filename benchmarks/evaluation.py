@@ -65,6 +65,32 @@ def _validation(rows: int, columns: int) -> Race:
     )
 
 
+def _bootstrap(rows: int, columns: int, resamples: int) -> Race:
+    from sklearn.metrics import brier_score_loss, roc_auc_score
+
+    formula, data = simulate(rows, columns)
+    model, x, y = glmlr.fit(formula, data), data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+
+    def measures(peer: object, at: np.ndarray | slice) -> np.ndarray:
+        risks = peer.predict_proba(x[at])[:, 1]
+        return np.array([roc_auc_score(y[at], risks), brier_score_loss(y[at], risks)])
+
+    def optimism(at: np.ndarray) -> np.ndarray:
+        peer = _classifier("newton-cholesky").fit(x[at], y[at])
+        return measures(peer, at) - measures(peer, slice(None))
+
+    def theirs() -> np.ndarray:
+        samples = np.random.default_rng(0).integers(rows, size=(resamples, rows))
+        apparent = measures(_classifier("newton-cholesky").fit(x, y), slice(None))
+        return apparent - np.mean(list(map(optimism, samples)), axis=0)
+
+    return Race(
+        lambda: model.validate("bootstrap", resamples).table()["validated"][_MEASURES[:2]],
+        {"scikit-learn loop": theirs},
+        tolerance=rows**-0.5,  # the two sides draw different samples
+    )
+
+
 @workload
 def evaluate_small() -> Race:
     return _scoring(1_000, 10)
@@ -83,3 +109,13 @@ def validate_small() -> Race:
 @workload
 def validate_large() -> Race:
     return _validation(200_000, 20)
+
+
+@workload
+def bootstrap_small() -> Race:
+    return _bootstrap(1_000, 10, 200)
+
+
+@workload
+def bootstrap_large() -> Race:
+    return _bootstrap(100_000, 20, 20)

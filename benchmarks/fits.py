@@ -160,3 +160,18 @@ def multinomial() -> Race:
 def multinomial_correlated() -> Race:
     """Every pair of columns has a correlation of 0.58."""
     return multinomial_race(shared=0.2)
+
+
+@workload
+def multinomial_small() -> Race:
+    import statsmodels.formula.api as smf
+
+    formula, data = simulate(1_000, 10, (3, 8), classes=4)
+
+    def by_mnlogit() -> Callable[[], object]:
+        result = smf.mnlogit(formula, data).fit(disp=False)
+        assert result.bse.shape == result.params.shape
+        return result.predict
+
+    peers = {"statsmodels": by_mnlogit, "scikit-learn": by_sklearn(formula, data, None, "lbfgs")}
+    return Race(by_glmlr(formula, data, family="multinomial"), peers, tolerance=1e-3)

@@ -1,4 +1,4 @@
-"""Firth's fit, profile limits, type II tests and stepwise selection, each from a DataFrame.
+"""Firth's fit, profile limits, type II tests, stepwise selection and comparison, from a DataFrame.
 
 statsmodels has none of these, so its users write the loops below around `Logit`, its fastest
 binary fit. They build the matrix once, with no formula, and use warm starts.
@@ -109,6 +109,23 @@ def stepwise_race(data: pd.DataFrame) -> Race:
     return Race(lambda: glmlr.stepwise("y ~ .", data).aic, {"statsmodels loop": theirs}, 2, 1e-9)
 
 
+def compare_race(data: pd.DataFrame) -> Race:
+    from scipy.special import chdtrc
+
+    def ours() -> Contender:
+        table = glmlr.compare(glmlr.fit("y ~ x0 + x1", data), glmlr.fit("y ~ .", data))
+        return lambda: table[["aic", "bic"]]
+
+    def theirs() -> Contender:
+        x, y = arrays(data)
+        small, large = logit(x[:, :3], y), logit(x, y)
+        p_value = chdtrc(x.shape[1] - 3, 2 * (large.llf - small.llf))
+        table = pd.DataFrame([[small.aic, small.bic, np.nan], [large.aic, large.bic, p_value]])
+        return lambda: table[[0, 1]]
+
+    return Race(ours, {"statsmodels on arrays": theirs})
+
+
 @workload
 def firth_small() -> Race:
     return firth_race(sample(*SMALL), target=2)
@@ -147,3 +164,13 @@ def stepwise_small() -> Race:
 @workload
 def stepwise_large() -> Race:
     return stepwise_race(sample(*LARGE))
+
+
+@workload
+def compare_small() -> Race:
+    return compare_race(sample(*SMALL))
+
+
+@workload
+def compare_large() -> Race:
+    return compare_race(sample(*LARGE))

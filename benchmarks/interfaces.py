@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,12 @@ import sys, numpy as np, pandas as pd, statsmodels.api as sm
 data = pd.read_csv(sys.argv[1])
 result = sm.GLM.from_formula(sys.argv[2], data, family=sm.families.Binomial()).fit()
 print(result.summary(), np.exp(result.params), np.exp(result.conf_int()))
+"""
+_GLUM_FIT = """
+import sys, glum, pandas as pd
+data = pd.read_csv(sys.argv[1], engine="pyarrow")
+model = glum.GeneralizedLinearRegressor(family="binomial", formula=sys.argv[2], drop_first=True)
+print(model.fit(data, store_covariance_matrix=True).coef_table())
 """
 _PANDAS_SCORE = """
 import pickle, sys, pandas as pd
@@ -54,25 +61,51 @@ def _python(*args: object) -> None:
     subprocess.run([sys.executable, *map(str, args)], env=settings, check=True, capture_output=True)
 
 
-@workload
-def csv_to_odds_ratios() -> Race:
-    """The peers get the faster of pandas' parsers, and scikit-learn gives no limits."""
-    formula, data = simulate(*_MIXED)
-    path = _as_csv(data)
+def _from_file(
+    path: Path, formula: str, read: Callable[[], pd.DataFrame], target: float = 2
+) -> Race:
+    """From a file to the printed odds ratios. scikit-learn gives no limits."""
+    first = read()[:_COMPARED_ROWS]
 
     def ours() -> Contender:
         model = glmlr.fit(formula, path)
         assert "Odds ratios" in repr(model)
-        return lambda: model.predict(data[:_COMPARED_ROWS].round(4))
-
-    def table() -> pd.DataFrame:
-        return pd.read_csv(path, engine="pyarrow")
+        return lambda: model.predict(first)
 
     peers = {
-        "pandas + glum": lambda: by_glum(formula, table(), None)(),
-        "pandas + scikit-learn": lambda: by_sklearn(formula, table(), None, "newton-cholesky")(),
+        "pandas + glum": lambda: by_glum(formula, read(), None)(),
+        "pandas + scikit-learn": lambda: by_sklearn(formula, read(), None, "newton-cholesky")(),
     }
-    return Race(ours, peers, target=3, tolerance=1e-3)
+    return Race(ours, peers, target, tolerance=1e-3)
+
+
+@workload
+def csv_to_odds_ratios() -> Race:
+    """The peers get the fastest of pandas' parsers, here and for workbooks."""
+    formula, data = simulate(*_MIXED)
+    path = _as_csv(data)
+    return _from_file(path, formula, lambda: pd.read_csv(path, engine="pyarrow"), target=3)
+
+
+@workload
+def parquet_to_odds_ratios() -> Race:
+    (formula, data), path = simulate(*_MIXED), _folder() / "data.parquet"
+    data.to_parquet(path)
+    return _from_file(path, formula, lambda: pd.read_parquet(path))
+
+
+@workload
+def stata_to_odds_ratios() -> Race:
+    (formula, data), path = simulate(200_000, *_MIXED[1:]), _folder() / "data.dta"
+    data.astype(dict.fromkeys(["g0", "g1", "g2"], "category")).to_stata(path, write_index=False)
+    return _from_file(path, formula, lambda: pd.read_stata(path))
+
+
+@workload
+def workbook_to_odds_ratios() -> Race:
+    (formula, data), path = simulate(20_000, *_MIXED[1:]), _folder() / "data.xlsx"
+    data.to_excel(path, index=False)
+    return _from_file(path, formula, lambda: pd.read_excel(path, engine="calamine"))
 
 
 def _scoring(numeric: int, levels: tuple[int, ...]) -> Race:
@@ -96,14 +129,46 @@ def score_million_numeric() -> Race:
     return _scoring(50, ())
 
 
-@workload
-def score_one_row() -> Race:
+def _fitted(rows: int) -> tuple[pd.DataFrame, glmlr.Model, object]:
+    """Some rows, and the fits of glmlr and statsmodels to the first of them."""
     import statsmodels.api as sm
 
-    formula, data = simulate(1_000, 10, (3, 8))
-    model, row = glmlr.fit(formula, data), data[:1]
-    peer = sm.GLM.from_formula(formula, data, family=sm.families.Binomial()).fit()
+    formula, data = simulate(rows, 10, (3, 8))
+    peer = sm.GLM.from_formula(formula, data[:1_000], family=sm.families.Binomial()).fit()
+    return data, glmlr.fit(formula, data[:1_000]), peer
+
+
+@workload
+def score_one_row() -> Race:
+    data, model, peer = _fitted(1_000)
+    row = data[:1]
     return Race(lambda: model.predict(row), {"statsmodels": lambda: peer.predict(row)}, target=5)
+
+
+@workload
+def score_with_limits() -> Race:
+    data, model, peer = _fitted(200_000)
+    return Race(
+        lambda: model.predict(data, level=0.95)[["conf_low", "conf_high"]],
+        {"statsmodels": lambda: peer.get_prediction(data).conf_int()},
+    )
+
+
+@workload
+def save_load_and_score() -> Race:
+    """statsmodels' pickle holds the rows, because it must learn its formula again."""
+    (data, model, peer), path = _fitted(1_000), _folder() / "model"
+    row = data[:1]
+
+    def ours() -> pd.Series:
+        model.save(path.with_suffix(".json"))
+        return glmlr.load(path.with_suffix(".json")).predict(row)
+
+    def theirs() -> pd.Series:
+        peer.save(path)
+        return peer.load(path).predict(row)
+
+    return Race(ours, {"statsmodels": theirs})
 
 
 def _estimators(rows: int, columns: int, classes: int, target: float, shared: float = 0) -> Race:
@@ -142,6 +207,38 @@ def estimator_large_correlated() -> Race:
 @workload
 def estimator_classes() -> Race:
     return _estimators(200_000, 24, 6, target=5)
+
+
+def _estimator_scoring(rows: int) -> Race:
+    from sklearn.linear_model import LogisticRegression
+
+    from glmlr.sklearn import LogisticClassifier
+
+    data = simulate(rows, 20)[1]
+    y, X = data.pop("y").to_numpy(), np.ascontiguousarray(data)
+    ours = LogisticClassifier(penalty=None).fit(X, y)
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(X, y)
+    return Race(lambda: ours.predict_proba(X), {"scikit-learn": lambda: peer.predict_proba(X)})
+
+
+@workload
+def estimator_scores_small() -> Race:
+    return _estimator_scoring(1_000)
+
+
+@workload
+def estimator_scores_large() -> Race:
+    return _estimator_scoring(1_000_000)
+
+
+@workload
+def fit_command() -> Race:
+    formula, data = simulate(*_MIXED)
+    path = _as_csv(data)
+    return Race(
+        lambda: _python("-m", "glmlr", "fit", path, formula),
+        {"pandas + glum": lambda: _python("-c", _GLUM_FIT, path, formula)},
+    )
 
 
 @workload

@@ -1,4 +1,4 @@
-"""Lasso paths, cross-validated lasso, and single ridge and lasso fits.
+"""Lasso paths, cross-validated lasso, single ridge and lasso fits, and gradient descent.
 
 adelie needs an environment of its own, whose Python is named by ADELIE_PYTHON. It is handed
 standardized columns and timed on the fit alone, while glmlr starts from a DataFrame and a
@@ -227,3 +227,31 @@ def lasso_small() -> Race:
 @workload
 def ridge_wide() -> Race:
     return single_race(_WIDE, glmlr.Ridge(1e-2), ["lbfgs"])
+
+
+def descent_race(rows: int, columns: int, steps: int) -> Race:
+    """No library takes batch steps, so the peer is the textbook loop, with its costs."""
+    x, y = simulate(rows, columns, _CORRELATION)
+    frame, solver = to_frame(x, y), glmlr.GradientDescent(0.1, steps)
+
+    def theirs() -> np.ndarray:
+        scores = frame.drop(columns="y").to_numpy()
+        design = np.column_stack([np.ones(rows), (scores - scores.mean(0)) / scores.std(0)])
+        theta, costs = np.zeros(columns + 1), []
+        for _ in range(steps + 1):
+            log_odds = design @ theta
+            costs.append(np.mean(np.logaddexp(0, log_odds) - y * log_odds))
+            theta -= solver.rate * (expit(log_odds) - y) @ design / rows
+        return np.array(costs)
+
+    return Race(lambda: glmlr.fit("y ~ .", frame, solver=solver).history, {"NumPy loop": theirs})
+
+
+@workload
+def descent_small() -> Race:
+    return descent_race(1_000, 20, 1_000)
+
+
+@workload
+def descent_large() -> Race:
+    return descent_race(200_000, 20, 200)
