@@ -225,8 +225,9 @@ class Model:
         True
         """
         from glmlr.report.sentences import explain
+        from glmlr.report.view import View
 
-        return explain(self._fit, per, at, level, ci)
+        return explain(View(self._fit, per, at, level, ci))
 
     def anova(self) -> pd.DataFrame:
         """Type II tests of whole terms: likelihood ratio, or Wald under a robust covariance.
@@ -377,10 +378,11 @@ class Model:
         >>> model.report("study.md", labels={"smoke": "Smoked in pregnancy"}).name
         'study.md'
         """
-        from glmlr.report.study import Style, write_report
+        from glmlr.report.study import write_report
+        from glmlr.report.view import View
 
-        style = Style(title, labels, per, at, level, ci)
-        return write_report(self._fit, path, style, validation, crosscheck)
+        view = View(self._fit, per, at, level, ci, labels)
+        return write_report(view, path, title, validation, crosscheck)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON for `glmlr.load`, without its rows.
@@ -397,10 +399,12 @@ class Model:
 
     def __repr__(self) -> str:
         from glmlr.report.summary import as_text
+        from glmlr.report.view import View
 
-        return as_text(self._fit)
+        return as_text(View(self._fit))
 
     def _repr_html_(self) -> str:
         from glmlr.report.summary import as_html
+        from glmlr.report.view import View
 
-        return as_html(self._fit)
+        return as_html(View(self._fit))

@@ -1,6 +1,6 @@
 """`glmlr fit`: from flags to a model, its files and what is printed."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from glmlr import api
@@ -9,7 +9,7 @@ from glmlr.cli import terminal
 from glmlr.cli.cluster import connected, fitted_data
 from glmlr.cli.files import check_outputs
 from glmlr.cli.flags import FitFlags
-from glmlr.cli.results import View, json_results, text_results
+from glmlr.cli.results import json_results, text_results
 from glmlr.errors import InputError
 from glmlr.fitting.options import (
     CrossValidation,
@@ -24,6 +24,7 @@ from glmlr.fitting.options import (
 )
 from glmlr.formula.levels import meaning
 from glmlr.model import Model
+from glmlr.report.view import View, or_wald
 
 DISAGREES = 1
 _SHRINKAGES = ("ridge", "lasso", "elastic_net")
@@ -32,32 +33,21 @@ _SHRINKAGES = ("ridge", "lasso", "elastic_net")
 def run_fit(flags: FitFlags) -> int:
     """Returns the exit status. Files are written before printing, which a pipe may cut short."""
     _check(flags)
-    with connected(flags.scheduler):
-        return _run(flags)
-
-
-def _run(flags: FitFlags) -> int:
     per = {name: _number("--per", unit) for name, unit in _pairs("--per", flags.per).items()}
     at, labels = _pairs("--at", flags.at), _pairs("--label", flags.label)
-    model = _fit(flags)
-    view = View(per or None, _typed(at, model) or None, flags.crude, flags.level, flags.ci)
-    extras = _extras(model, flags)
-    results = (json_results if flags.json else text_results)(model, view, extras)
-    if flags.save is not None:
-        model.save(flags.save)
-    if flags.report is not None:
-        terminal.progress("Writing the report ...")
-        model.report(
-            flags.report,
-            title=flags.title,
-            labels=labels or None,
-            per=view.per,
-            at=view.at,
-            level=view.level,
-            ci=view.ci,
-            validation=extras.get("validation"),
-            crosscheck=extras.get("crosscheck", True),
-        )
+    with connected(flags.scheduler):
+        model = _fit(flags)
+        view = or_wald(View(model._fit, per, _typed(at, model), flags.level, flags.ci))
+        labelled, extras = replace(view, labels=labels), _extras(model, flags)
+        results = (json_results if flags.json else text_results)(view, flags.crude, extras)
+        if flags.save is not None:
+            model.save(flags.save)
+        if flags.report is not None:
+            from glmlr.report.study import write_report
+
+            terminal.progress("Writing the report ...")
+            check = extras.get("crosscheck", True)
+            write_report(labelled, flags.report, flags.title, extras.get("validation"), check)
     terminal.show(results)
     return DISAGREES if flags.crosscheck and extras["crosscheck"].verdict == "disagrees" else 0
 
@@ -169,21 +159,16 @@ def _typed(at: dict[str, str], model: Model) -> dict[str, Any]:
 
 def _extras(model: Model, flags: FitFlags) -> dict[str, Any]:
     """The further results that were asked for, by their keys in the JSON."""
-    method = "bootstrap" if flags.bootstrap else "cv"
-    offered = [
+    method, validated = "bootstrap" if flags.bootstrap else "cv", flags.validate or flags.bootstrap
+    extras: dict[str, Any] = {}
+    for name, asked, compute in [
         ("anova", flags.anova, model.anova),
         ("marginal_effects", flags.margins, lambda: model.marginal_effects(flags.level)),
         ("diagnostics", flags.diagnostics, model.diagnostics),
         ("evaluation", flags.evaluate, lambda: model.evaluate(level=flags.level)),
-        (
-            "validation",
-            flags.validate or flags.bootstrap,
-            lambda: model.validate(method, flags.resamples, flags.seed),
-        ),
+        ("validation", validated, lambda: model.validate(method, flags.resamples, flags.seed)),
         ("crosscheck", flags.crosscheck, model.crosscheck),
-    ]
-    extras: dict[str, Any] = {}
-    for name, asked, compute in offered:
+    ]:
         if asked:
             terminal.progress(f"Working out the {name.replace('_', ' ')} ...")
             extras[name] = compute()

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from glmlr.fitting.notices import notices
 from glmlr.fitting.options import Shrinkage
 from glmlr.inference.combinations import interval_method
 from glmlr.model import Model
-from glmlr.report.document import Document, Paragraph
-from glmlr.report.summary import as_text, frame_as_text
-from glmlr.report.tables import frame_table
+from glmlr.report.sentences import explain
+from glmlr.report.summary import as_text
+from glmlr.report.tables import crosscheck_table, frame_table
+from glmlr.report.view import View
 from glmlr.report.writers.text import render
 
 _TITLES = {
@@ -30,25 +31,12 @@ _TITLES = {
     "crosscheck": "Cross-check against statsmodels",
 }
 _EVALUATION = ("auc_ci", "level", "threshold", "n_rows", "notes")
+_MODELLED = ("event", "reference", "classes", "terms", "n_rows", "n_obs")
 _STATISTICS = ("loglik", "deviance", "null_deviance", "converged", "aliased", "separated")
 
 
-class View(NamedTuple):
-    """The arguments of `Model.odds_ratios`."""
-
-    per: Mapping[str, float] | None
-    at: Mapping[str, Any] | None
-    crude: bool
-    level: float
-    ci: str | None
-
-
-def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
-    words = model.explain(view.per, view.at, view.level, view.ci)
-    sections = [
-        as_text(model._fit, *view),
-        render(Document("", [*map(Paragraph, words.split("\n\n"))])),
-    ]
+def text_results(view: View, crude: bool, extras: Mapping[str, Any]) -> str:
+    sections = [as_text(view, crude), render(*explain(view).split("\n\n"))]
     sections += [_section(name, extra) for name, extra in extras.items()]
     return with_penalty_flags("\n\n".join(sections))
 
@@ -56,18 +44,20 @@ def text_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
 def _section(name: str, extra: Any) -> str:
     title = _TITLES[name]
     if name == "crosscheck":
-        table = frame_table(title, extra.table.dropna(axis="columns", how="all"), decimals=6)
-        return render(Document("", [table, Paragraph(extra.conclusion)]))
-    return frame_as_text(title, extra) if isinstance(extra, pd.DataFrame) else f"{title}\n{extra}"
+        return render(crosscheck_table(title, extra.table), extra.conclusion)
+    if name == "anova":
+        title += f" ({extra.attrs['test']})"
+    if isinstance(extra, pd.DataFrame):
+        return render(frame_table(title, extra))
+    return f"{title}\n{extra}"
 
 
-def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
-    fit = model._fit
+def json_results(view: View, crude: bool, extras: Mapping[str, Any]) -> str:
+    fit, model = view.fit, Model(view.fit)
     results = {
         "formula": model.formula,
         "family": fit.options.family,
-        **{name: getattr(model, name) for name in ("event", "reference", "classes", "terms")},
-        **{name: getattr(model, name) for name in ("n_rows", "n_obs")},
+        **{name: getattr(model, name) for name in _MODELLED},
         "n_given": fit.census.n_given,
         "missing": fit.census.missing,
         "penalty": _penalty(fit),
@@ -77,8 +67,8 @@ def json_results(model: Model, view: View, extras: Mapping[str, Any]) -> str:
         **{name: getattr(model, name) for name in _STATISTICS},
         **{name: _criterion(fit, name) for name in ("aic", "bic")},
         "coefficients": model.coefficients(view.level, view.ci),
-        "odds_ratios": model.odds_ratios(*view),
-        "explanation": with_penalty_flags(model.explain(view.per, view.at, view.level, view.ci)),
+        "odds_ratios": view.odds_ratios(crude),
+        "explanation": with_penalty_flags(explain(view)),
         "cv_curve": model.cv_curve,
         "warnings": [with_flags(str(notice)) for notice in notices(fit)],
         **{name: _published(name, extra) for name, extra in extras.items()},

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 # Characters that drive a terminal, reverse the reading order, or are illegal in XML or UTF-8.
-_CONTROLS = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
-)
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: object) -> str:
@@ -30,11 +28,6 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Paragraph:
-    text: str
-
-
-@dataclass(frozen=True)
 class Notice:
     """A warning that a reader must not miss."""
 
@@ -46,13 +39,6 @@ class Code:
     """Lines in a fixed-width font: a formula or an equation."""
 
     lines: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Facts:
-    """Short statements, each under a name."""
-
-    items: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -79,10 +65,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Row:
-    """A label, then a cell for each column. Cells left off the end are blank."""
+    """A label, then a cell for each column."""
 
     label: str
-    cells: Sequence[Cell] = ()
+    cells: Sequence[Cell]
     role: str = "plain"  # or "group", which heads any "member" rows beneath it
 
 
@@ -95,13 +81,11 @@ class Table:
     note: str = ""
 
     @property
-    def header(self) -> list[str]:
-        return [printable(self.stub), *(printable(column.title) for column in self.columns)]
-
-    def texts(self, row: Row) -> list[str]:
-        """The row as it is read, under `header`."""
-        blanks = [""] * (len(self.columns) - len(row.cells))
-        return [printable(cell) for cell in (row.label, *row.cells, *blanks)]
+    def grid(self) -> list[tuple[str, list[str]]]:
+        """The "header" and then each row, as its role and its printable texts."""
+        header = Row(self.stub, [column.title for column in self.columns], "header")
+        rows = (header, *self.rows)
+        return [(row.role, [printable(cell) for cell in (row.label, *row.cells)]) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -111,7 +95,8 @@ class Figure:
     inches: tuple[float, float]  # width and height
 
 
-Block = Heading | Paragraph | Notice | Code | Facts | Table | Figure
+# A str is a paragraph, and a dict holds short statements, each under a name.
+Block = str | dict[str, str] | Heading | Notice | Code | Table | Figure
 
 
 @dataclass(frozen=True)

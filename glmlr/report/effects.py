@@ -2,18 +2,17 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 
 import pandas as pd
 
 from glmlr.errors import GlmlrWarning, InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.anova import anova
-from glmlr.inference.combinations import interval_method
-from glmlr.inference.odds import odds_ratios
 from glmlr.report import figures, overview, sentences, tables
-from glmlr.report.document import Block, Paragraph
-from glmlr.report.figures import Sketch
-from glmlr.report.style import Style
+from glmlr.report.figures import Part
+from glmlr.report.methods import limits_note
+from glmlr.report.view import View
 
 # Each crude ratio and each test of a term is a fit of its own.
 _MOST_REFITS = 100
@@ -21,41 +20,36 @@ _MOST_REFITS = 100
 _MOST_EXPLAINED = 20
 
 
-def ratios(fit: Fit, style: Style) -> list[Block | Sketch]:
+def ratios(view: View) -> list[Part]:
     """The table for a paper, its forest plot, and any tests that have no place in that table."""
-    if not fit.design.formula.variables:
+    if not view.fit.design.formula.variables:
         return []
-    frame, notes = _odds_ratios(fit, style)
-    tests, about_tests = _term_tests(fit)
-    beside = {} if tests is None else _by_variable(fit, style, tests)
-    apart = []
+    frame, notes = _odds_ratios(view)
+    tests, about_tests = _term_tests(view.fit)
+    beside, apart = {} if tests is None else _by_variable(view, tests), []
     if tests is not None and not beside:
-        named = tests.rename(index=style.name)
+        named = tests.rename(index=view.name)
         apart.append(tables.frame_table("Tests of whole terms", named, about_tests))
     elif about_tests:
         notes.append(about_tests)
-    note = " ".join(notes)
     if frame.empty:
-        return [Paragraph(note)]
-    found = tables.ratio_tables(fit, frame, style, beside, note)
-    return [*found, *apart, *figures.forest(fit, style, frame)]
+        return [" ".join(notes)]
+    found = tables.ratio_tables(view, frame, beside, " ".join(notes))
+    return [*found, *apart, *figures.forest(view, frame)]
 
 
-def _odds_ratios(fit: Fit, style: Style) -> tuple[pd.DataFrame, list[str]]:
+def _odds_ratios(view: View) -> tuple[pd.DataFrame, list[str]]:
     """The rows to show, with crude ratios where there can be any, and the notes on them."""
-    formula = fit.design.formula
-    wanted = len(formula.variables) > 1 and not fit.shrunken
-    obstacle = _obstacle_to_refits(fit, len(formula.variables))
+    fit, count = view.fit, len(view.fit.design.formula.variables)
+    wanted = count > 1 and not fit.shrunken
     alone = {names[0] for names in _variables_by_term(fit) if len(set(names)) == 1}
-    if not alone:
-        obstacle = "no variable has a term to itself"
-    crude = wanted and not obstacle
-    frame = odds_ratios(fit, style.per, style.at, crude, style.level, style.ci, style.labels)
-    notes = [tables.limits_note(fit, interval_method(fit, style.ci)), *_legend(fit, frame)]
-    if crude and len(alone) < len(formula.variables):
-        notes.append("A variable that has no term to itself has no crude ratio.")
+    obstacle = _obstacle_to_refits(fit, count) if alone else "no variable has a term to itself"
+    frame = view.odds_ratios(crude=wanted and not obstacle)
+    notes = [limits_note(view), *_legend(fit, frame)]
     if wanted and obstacle:
         notes.append(f"There are no crude ratios, because {obstacle}.")
+    elif wanted and len(alone) < count:
+        notes.append("A variable that has no term to itself has no crude ratio.")
     if fit.shrunken and len(frame) - len(kept := tables.selected(frame)) > _MOST_EXPLAINED:
         return kept, [*notes, "Variables that were not selected are left out."]
     return frame, notes
@@ -72,19 +66,18 @@ def _obstacle_to_refits(fit: Fit, count: int) -> str:
     return f"that would take over {_MOST_REFITS} further fits" if count > _MOST_REFITS else ""
 
 
-def _legend(fit: Fit, frame: pd.DataFrame) -> list[str]:
-    several, counted = len(fit.design.formula.variables) > 1, frame["n"].notna().any()
-    crude = "crude_estimate" in frame
-    unweighted = ", without sampling weights" if fit.options.sampling_weights else ""
-    among = "in that class" if fit.multinomial else "with the event"
-    notes = [
-        (crude, "A crude ratio is from its variable's own terms alone, on the same rows."),
-        (crude, "An adjusted ratio holds the other variables fixed, and p is for that ratio."),
-        (several and not crude, "Each ratio holds the other variables fixed."),
-        (counted, f"Events/n counts the {overview.units(fit)} {among}, out of all{unweighted}."),
-        (fit.selection, "After stepwise selection the p-values are optimistic."),
-    ]
-    return [note for applies, note in notes if applies]
+def _legend(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
+    if "crude_estimate" in frame:
+        yield "A crude ratio is from its variable's own terms alone, on the same rows."
+        yield "An adjusted ratio holds the other variables fixed, and p is for that ratio."
+    elif len(fit.design.formula.variables) > 1:
+        yield "Each ratio holds the other variables fixed."
+    if frame["n"].notna().any():
+        among = "in that class" if fit.multinomial else "with the event"
+        unweighted = ", without sampling weights" if fit.options.sampling_weights else ""
+        yield f"Events/n counts the {overview.units(fit)} {among}, out of all{unweighted}."
+    if fit.selection:
+        yield "After stepwise selection the p-values are optimistic."
 
 
 def _term_tests(fit: Fit) -> tuple[pd.DataFrame | None, str]:
@@ -104,22 +97,21 @@ def _term_tests(fit: Fit) -> tuple[pd.DataFrame | None, str]:
     return tests, " ".join([about, *(str(gap.message) for gap in gaps)])
 
 
-def _by_variable(fit: Fit, style: Style, tests: pd.DataFrame) -> dict[str, float]:
+def _by_variable(view: View, tests: pd.DataFrame) -> dict[str, float]:
     """The p-values under the variables' names, if terms and variables pair off one to one."""
-    read = _variables_by_term(fit)
+    fit, read = view.fit, _variables_by_term(view.fit)
     uses = Counter(name for names in read for name in names)
     if fit.multinomial or max(uses.values()) > 1 or len(uses) != len(read):
         return {}
     pairs = zip(fit.design.formula.term_names, read, strict=True)
-    return {style.name(names[0]): float(tests.at[term, "p_value"]) for term, names in pairs}
+    return {view.name(names[0]): float(tests.at[term, "p_value"]) for term, names in pairs}
 
 
-def meanings(fit: Fit, style: Style) -> list[Block | Sketch]:
+def meanings(view: View) -> list[Part]:
     """Each effect in words, with the absolute risks along its curve."""
-    spoken = sentences.paragraphs(fit, style.per, style.at, style.level, style.ci, style.labels)
+    spoken = sentences.paragraphs(view)
     first = list(spoken)[:_MOST_EXPLAINED]
     texts = [text for name in first for text in spoken[name]]
     if len(spoken) > len(first):
         texts.append(f"The other {len(spoken) - len(first):,} variables are in the table above.")
-    texts += sentences.notes(fit, style.at, style.labels)
-    return [*map(Paragraph, texts), *figures.curves(fit, style, first)]
+    return [*texts, *sentences.notes(view), *figures.curves(view, first)]

@@ -1,29 +1,28 @@
-"""Which plots a report holds. None of them shows a row of the data."""
+"""A report's plots, as pictures that fit a page. None of them shows a row of the data."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from itertools import pairwise
-from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
 from PIL import Image
 
 from glmlr.errors import InputError
-from glmlr.evaluation.performance import Evaluation
-from glmlr.fitting.fit import Fit
 from glmlr.inference.roles import roles
-from glmlr.inference.variables import summaries
-from glmlr.report.document import Figure, Paragraph
-from glmlr.report.plots import SIZE, Plots, draw_calibration, draw_forest, draw_roc, forest_height
-from glmlr.report.plots.canvas import event
-from glmlr.report.style import Style
+from glmlr.report.document import Block, Figure
+from glmlr.report.plots.boundary import draw_boundary
+from glmlr.report.plots.canvas import SIZE
+from glmlr.report.plots.effects import draw_effect
+from glmlr.report.plots.forest import draw_forest, forest_height
+from glmlr.report.view import View
 
 # In inches: two plots fill a page, and a forest plot is cut to fit one.
 _HEIGHT, _PAGE_HEIGHT = 3.4, 8.0
@@ -40,45 +39,43 @@ class Sketch:
     """A figure that is drawn only if the format can show it."""
 
     caption: str
-    plot: Callable[..., Any]  # takes `ax`
+    plot: Callable[[Axes], None]
     height: float = _HEIGHT
 
 
-def draw(sketch: Sketch) -> Figure | Paragraph:
+Part = Block | Sketch
+
+
+def draw(sketch: Sketch) -> Block:
     """Without pyplot, so that no window opens and a notebook shows nothing."""
     inches, png = (SIZE[0], sketch.height), BytesIO()
     # Placing a title automatically measures both axes again, at every pass of the layout.
     with matplotlib.rc_context({"font.size": _FONT_POINTS, "axes.titley": 1.0}):
-        canvas = Canvas(inches, _DOTS_PER_INCH, layout="constrained")
+        canvas = FigureCanvasAgg(Canvas(inches, _DOTS_PER_INCH, layout="constrained"))
         try:
-            sketch.plot(ax=canvas.subplots())
+            sketch.plot(canvas.figure.subplots())
         except InputError as error:
-            return Paragraph(f"A figure is left out, because {error}")
-        pixels, size = FigureCanvasAgg(canvas).print_to_buffer()  # savefig lays it out twice
+            return f"A figure is left out, because {error}"
+        canvas.draw()  # savefig lays it out twice
     # A plot has few colours. With a palette it is quicker to compress, and a third of the size.
-    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     image.quantize(method=Image.Quantize.FASTOCTREE).save(png, "png")
     return Figure(sketch.caption, png.getvalue(), inches)
 
 
-def forest(fit: Fit, style: Style, table: pd.DataFrame) -> list[Sketch]:
+def forest(view: View, table: pd.DataFrame) -> Iterator[Sketch]:
     shown = table.iloc[:_MOST_FOREST_ROWS]
-    if shown.empty:
-        return []
-    if forest_height(fit, shown, style.labels) > _PAGE_HEIGHT:
+    if forest_height(view, shown) > _PAGE_HEIGHT:
         shown = shown.loc[:, ~shown.columns.str.startswith("crude_")]
-    parts = _pages(shown, math.ceil(forest_height(fit, shown, style.labels) / _PAGE_HEIGHT))
-    plot = partial(draw_forest, fit=fit, level=style.level, labels=style.labels, whole=shown)
-    sketches = []
+    parts = _pages(shown, math.ceil(forest_height(view, shown) / _PAGE_HEIGHT))
     for page, part in enumerate(parts, 1):
         caption = "Odds ratios, on a logarithmic axis"
         if len(parts) > 1:
             caption += f" (part {page} of {len(parts)})"
         if len(shown) < len(table):
             caption += f", for the table's first {len(shown)} rows"
-        height = forest_height(fit, part, style.labels)
-        sketches.append(Sketch(f"{caption}.", partial(plot, table=part), height))
-    return sketches
+        plot = partial(draw_forest, view=view, table=part, whole=shown)
+        yield Sketch(f"{caption}.", plot, forest_height(view, part))
 
 
 def _pages(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
@@ -90,41 +87,13 @@ def _pages(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
     return [table.iloc[a:b] for a, b in pairwise([*cuts[:-1], len(table)]) if a < b]
 
 
-def curves(fit: Fit, style: Style, names: Sequence[str]) -> list[Sketch]:
+def curves(view: View, names: Sequence[str]) -> Iterator[Sketch]:
     """Numbers before categories, and first those that one odds ratio cannot describe."""
-    variables, role, plots = summaries(fit), roles(fit.design), Plots(fit)
-    numeric = [name for name in names if not variables[name].levels]
-    chosen = sorted(numeric or names, key=lambda name: role[name].plain)[:_MOST_CURVES]
-    shared: dict[str, Any] = {"at": style.at, "labels": style.labels}
-    limits = "" if fit.shrunken else ", with Wald limits"
-    sketches = [
-        Sketch(
-            f"Predicted probability by {style.name(name)}{limits}.",
-            partial(plots.effect, name, level=style.level, **shared),
-        )
-        for name in chosen
-    ]
-    if len(variables) == len(numeric) == 2:
-        plot = partial(plots.boundary, numeric[0], numeric[1], points=False, **shared)
-        sketches.append(Sketch("The predicted class. Markers only name the regions.", plot))
-    return sketches
-
-
-def performance(fit: Fit, style: Style, result: Evaluation) -> list[Sketch]:
-    if not fit.design.terms:
-        return []
-    shared: dict[str, Any] = {"result": result, "event": event(fit, style.labels)}
-    return [
-        Sketch("Discrimination: the ROC curve (apparent).", partial(draw_roc, **shared)),
-        Sketch(
-            "Calibration: observed against predicted risk (apparent).",
-            partial(draw_calibration, **shared),
-        ),
-    ]
-
-
-def tuning(fit: Fit, style: Style) -> list[Sketch]:
-    if fit.estimate.curve is None:
-        return []
-    plot = partial(Plots(fit).cv, labels=style.labels)
-    return [Sketch("The held-out loss by which λ was chosen.", plot)]
+    role, limits = roles(view.fit.design), "" if view.fit.shrunken else ", with Wald limits"
+    numeric = [name for name in names if not view.variables[name].levels]
+    for name in sorted(numeric or names, key=lambda name: role[name].plain)[:_MOST_CURVES]:
+        caption = f"Predicted probability by {view.name(name)}{limits}."
+        yield Sketch(caption, partial(draw_effect, view=view, name=name))
+    if len(view.variables) == len(numeric) == 2:
+        plot = partial(draw_boundary, view=view, names=numeric, threshold=0.5, points=False)
+        yield Sketch("The predicted class. Markers only name the regions.", plot)

@@ -1,6 +1,7 @@
-"""Numbers as text, the same in every table, sentence and plot. One that is missing is ""."""
+"""Numbers and lists as text, the same in every table, sentence and plot. NaN is ""."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -39,22 +40,9 @@ def ratios(*values: float) -> list[str]:
     return [number(value, decimals) if value else "0" for value in values]
 
 
-def ratio(value: float) -> str:
-    """
-    >>> ratio(1.0), ratio(0.9989), ratio(1 + 3e-9), ratio(2e-9)
-    ('1.00', '0.999', '1.000000003', '2.0e-09')
-    """
-    return ratios(value)[0]
-
-
 def _decimals(value: float) -> int:
     """The fewest decimals, from two, that tell a ratio from 1."""
     return next((places for places in range(2, _MOST_DECIMALS) if round(value, places) != 1), 2)
-
-
-def limits(low: str, high: str) -> str:
-    """Two limits that are already text, or "" if there are none."""
-    return f"{low} to {high}" if low and high else ""
 
 
 def confidence(level: float) -> str:
@@ -65,14 +53,14 @@ def confidence(level: float) -> str:
     return f"{100 * level:.10g}% CI"
 
 
-def ratio_with_limits(estimate: float, low: float, high: float, level: float | None = None) -> str:
+def ratio_with_limits(values: Sequence[float], level: float | None = None) -> str:
     """
-    >>> ratio_with_limits(3.006, 1.449, 6.234, 0.95), ratio_with_limits(2, math.nan, math.nan)
+    >>> ratio_with_limits([3.006, 1.449, 6.234], 0.95), ratio_with_limits([2, math.nan, math.nan])
     ('3.01 (95% CI 1.45 to 6.23)', '2.00')
     """
-    shown, *ends = ratios(estimate, low, high)
-    interval, name = limits(*ends), "" if level is None else f"{confidence(level)} "
-    return f"{shown} ({name}{interval})" if interval else shown
+    shown, low, high = ratios(*values)
+    name = "" if level is None else f"{confidence(level)} "
+    return f"{shown} ({name}{low} to {high})" if low and high else shown
 
 
 def p_value(value: float) -> str:
@@ -123,6 +111,17 @@ def count(value: float) -> str:
     ('1,234,567', '')
     """
     return "" if math.isnan(value) else f"{value:,.0f}"
+
+
+def joined(texts: Iterable[str], most: int | None = None) -> str:
+    """
+    >>> joined("abc"), joined("abcd", most=2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    items = list(texts)
+    if most is not None and len(items) > most + 1:
+        items[most:] = [f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 class RatioTable(pd.DataFrame):

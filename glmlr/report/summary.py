@@ -1,36 +1,25 @@
 """What `print(model)` and a notebook show."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from glmlr.errors import InputError
-from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
 from glmlr.inference.combinations import COLUMNS, coefficient_index, combinations, interval_method
-from glmlr.inference.odds import odds_ratios
 from glmlr.report import overview, tables
-from glmlr.report.document import Block, Document, Notice, Paragraph, Table
+from glmlr.report.document import Block, Document, Notice, Table
 from glmlr.report.methods import model_name
-from glmlr.report.style import Style, checked
+from glmlr.report.view import View, or_wald
 from glmlr.report.writers import text
 
 # A table stops after about a screenful.
 _MOST_ROWS = 60
 # Odds ratios come all together, which for more coefficients is no longer instant.
 _MOST_FOR_RATIOS, _MOST_FOR_PROFILED_RATIOS = 500, _MOST_ROWS
+_CUT = f"These are the first {_MOST_ROWS} of {{:,}} rows; {{}} and a report have them all."
 
 
-def as_text(
-    fit: Fit,
-    per: Mapping[str, float] | None = None,
-    at: Mapping[str, Any] | None = None,
-    crude: bool = False,
-    level: float = 0.95,
-    ci: str | None = None,
-) -> str:
+def as_text(view: View, crude: bool = False) -> str:
     """The sample, warnings, coefficients, odds ratios and fit statistics, for a terminal.
 
     Examples
@@ -42,75 +31,47 @@ def as_text(
     Event    low = 1, in 59 of 189 rows (31.2%)
     ...
     """
-    return text.render(_summary(fit, Style(per=per, at=at, level=level, ci=ci), crude))
+    return text.render(model_name(view.fit), *_blocks(view, crude))
 
 
-def as_html(fit: Fit) -> str:
+def as_html(view: View) -> str:
     """The same, for a notebook."""
     from glmlr.report.writers import html
 
-    return html.fragment(_summary(fit, Style()))
+    return html.fragment(Document(model_name(view.fit), _blocks(view, crude=False)))
 
 
-def frame_as_text(title: str, frame: pd.DataFrame) -> str:
-    """Any table of results, in the summary's style.
-
-    Examples
-    --------
-    >>> print(frame_as_text("Terms", model.anova().loc[["smoke"]]))
-    Terms (likelihood ratio)
-           Statistic  df      p
-    ---------------------------
-    smoke       9.27   1  0.002
-    """
-    if "test" in frame.attrs:
-        title += f" ({frame.attrs['test']})"
-    return text.render(Document("", [tables.frame_table(title, frame)]))
+def _blocks(view: View, crude: bool) -> list[Block]:
+    warnings, view = [Notice(str(notice)) for notice in notices(view.fit)], or_wald(view)
+    results = [_coefficients(view), *_ratios(view, crude)]
+    return [overview.describe(view), *warnings, *results, overview.statistics(view.fit)]
 
 
-def _summary(fit: Fit, style: Style, crude: bool = False) -> Document:
-    style = checked(style, fit)
-    warnings = [Notice(str(notice)) for notice in notices(fit)]
-    results = [_coefficients(fit, style.level, style.ci), *_ratios(fit, style, crude)]
-    blocks = [overview.describe(fit, {}), *warnings, *results, overview.statistics(fit)]
-    return Document(model_name(fit), blocks)
-
-
-def _coefficients(fit: Fit, level: float, ci: str | None) -> Table:
+def _coefficients(view: View) -> Table:
     """Only the rows shown are worked out."""
-    theta, notes = fit.estimate.theta.ravel(), []
+    fit, theta, notes = view.fit, view.fit.estimate.theta.ravel(), []
     places = np.arange(len(theta))
     if len(theta) > _MOST_ROWS and fit.shrunken and not theta.all():
         places = np.flatnonzero(theta)
         notes.append(f"The {len(theta) - len(places):,} coefficients of zero are left out.")
     if len(places) > _MOST_ROWS:
-        notes.append(_cut(len(places), "coefficients()"))
+        notes.append(_CUT.format(len(places), "coefficients()"))
         places = places[:_MOST_ROWS]
     picks = np.equal.outer(places, np.arange(len(theta))).astype(float)
-    frame = pd.DataFrame(
-        combinations(fit, picks, level, ci), coefficient_index(fit)[places], COLUMNS
-    )
-    return tables.coefficient_table(fit, frame, level, ci, notes)
+    values, index = combinations(fit, picks, view.level, view.ci), coefficient_index(fit)[places]
+    return tables.coefficient_table(view, pd.DataFrame(values, index, COLUMNS), notes)
 
 
-def _cut(rows: int, method: str) -> str:
-    return (
-        f"These are the first {_MOST_ROWS} of {rows:,} rows; {method} and a report have them all."
-    )
-
-
-def _ratios(fit: Fit, style: Style, crude: bool) -> list[Block]:
-    wanted, profiled = style.per or style.at or crude, interval_method(fit, style.ci) == "profile"
+def _ratios(view: View, crude: bool) -> list[Block]:
+    wanted, profiled = view.per or view.at or crude, interval_method(view.fit, view.ci) == "profile"
     most = _MOST_FOR_PROFILED_RATIOS if profiled else _MOST_FOR_RATIOS
-    if not wanted and fit.estimate.theta.size > most:
-        return [Paragraph("The odds ratios are too many to print; see odds_ratios() or a report.")]
+    if not wanted and view.fit.estimate.theta.size > most:
+        return ["The odds ratios are too many to print; see odds_ratios() or a report."]
     try:
-        frame = odds_ratios(fit, style.per, style.at, crude, style.level, style.ci)
+        frame = view.odds_ratios(crude)
     except InputError as error:
         if wanted:
             raise
-        return [Paragraph(f"There are no odds ratios here: {error}")]
-    if frame.empty:
-        return []
-    note = _cut(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
-    return [*tables.ratio_tables(fit, frame.iloc[:_MOST_ROWS], style, {}, note)]
+        return [f"There are no odds ratios here: {error}"]
+    note = _CUT.format(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
+    return [] if frame.empty else [*tables.ratio_tables(view, frame.iloc[:_MOST_ROWS], {}, note)]

@@ -119,6 +119,13 @@ def test_separation_is_null_in_json_and_one_warning_on_standard_error(run):
     assert "Firth()" not in run("fit", DATA, "low ~ C(ftv)").out
 
 
+def test_an_unconverged_firth_fit_has_walds_limits_as_in_python(run):
+    flags = ("--firth", "--max-iter", "1")
+    done = run(*FIT, *flags)
+    assert "short of the optimum" in done.err and "are Wald's" in done.out
+    assert strict(run(*FIT, *flags, "--json").out)["ci"] == "wald"
+
+
 def test_a_crosscheck_that_disagrees_exits_1(run, monkeypatch):
     wrong = replace(glmlr.fit(FORMULA, DATA).crosscheck(), verdict="disagrees")
     monkeypatch.setattr(glmlr.Model, "crosscheck", lambda model: wrong)
@@ -145,6 +152,7 @@ def test_the_files_options(run, scratch):
         ("--alpha 0.3", "--alpha needs --elastic-net"),
         ("--rate 0.3", "--rate needs --gradient-descent"),
         ("--label age=Age", "--label needs --report"),
+        ("--label age=smoke --report r.md --save m.json", "its own label"),
         ("--per age", "as in age=10"),
         ("--per age=1 --per age=2", "twice"),
         ("--at race=7", "not a level"),

@@ -261,6 +261,8 @@ def test_given_axes_pyplot_is_not_loaded():
         ("plain", "roc", {"data": BIRTHS.assign(low=1)}, "only one"),
         ("plain", "roc", {"ax": "left"}, "ax must be"),
         ("plain", "cost", {"labels": ["Low"]}, "labels must be"),
+        ("plain", "roc", {"labels": ["Low"]}, "labels must be"),
+        ("plain", "forest", {"labels": {"age": "lwt"}}, "its own label"),
         ("plain", "path", {}, "needs Ridge"),
         ("plain", "cv", {}, "no curve"),
         ("lasso", "path", {"lams": [0.1]}, "at least two"),

@@ -6,8 +6,8 @@ import pytest
 
 import glmlr
 from glmlr.report import numbers
-from glmlr.report.sentences import paragraphs
-from glmlr.report.speaker import event_phrase
+from glmlr.report.sentences import explain, paragraphs
+from glmlr.report.view import View
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
 
@@ -74,7 +74,7 @@ def test_many_variables_and_levels_stay_short():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(5000, 40))).add_prefix("x")
     data = data.assign(y=rng.random(5000) < 0.4, town=rng.integers(100, size=5000))
-    found = paragraphs(glmlr.fit("y ~ . - town + C(town)", data)._fit)
+    found = paragraphs(View(glmlr.fit("y ~ . - town + C(town)", data)._fit))
     assert found["x0"][0].startswith("Holding the other 40 variables fixed, each increase of 1")
     assert len(found["town"]) == 3
     assert max(len(text) for texts in found.values() for text in texts) < 300
@@ -83,9 +83,9 @@ def test_many_variables_and_levels_stay_short():
 def test_labels_rename_every_mention(births):
     fit = glmlr.fit("low ~ age * smoke", births)._fit
     labels = {"low": "Small baby", "age": "Years", "smoke": "Tobacco"}
-    text = " ".join(text for own in paragraphs(fit, labels=labels).values() for text in own)
+    text = explain(View(fit, labels=labels))
     assert not any(name in text for name in labels)
-    assert (event_phrase(fit), event_phrase(fit, labels)) == ("low = 1", "Small baby = 1")
+    assert "log-odds of Small baby = 1." in text
 
 
 def test_the_table_prints_rounded_and_keeps_exact_values(births):
@@ -99,6 +99,6 @@ def test_the_table_prints_rounded_and_keeps_exact_values(births):
 
 @pytest.mark.parametrize("value", [1 + 1e-9, 1 - 4e-3, 1.0049, 1e-300, 1e300, 0.00499, 99.999])
 def test_a_ratio_never_reads_as_one_or_zero(value):
-    shown = float(numbers.ratio(value))
+    shown = float(numbers.ratios(value)[0])
     assert shown not in (0, 1)
     assert shown == pytest.approx(value, rel=0.05)

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure as Canvas
 import glmlr
 from glmlr.report import figures
 from glmlr.report.document import Code, Figure, Heading, Table
-from glmlr.report.study import Style, compose
+from glmlr.report.study import compose
+from glmlr.report.view import View
 from glmlr.report.writers import text
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
@@ -30,21 +31,24 @@ def fitted(formula=FORMULA, data=BIRTHS, **options):
     return glmlr.fit(formula, data, **options)
 
 
-def content(model, validation=None, crosscheck=False, figures=False, **style):
-    return compose(model._fit, Style(**style), validation, crosscheck, figures)
+def content(model, validation=None, crosscheck=False, figures=False, **view):
+    return compose(View(model._fit, **view), validation, crosscheck, figures)
 
 
 def words(document):
-    return " ".join(text.render(document).split())
+    printed = (block.text if isinstance(block, Heading) else block for block in document)
+    lines = [line for code in blocks(document, Code) for line in code.lines]
+    return " ".join(text.render(*printed, *lines).split())
 
 
 def blocks(document, kind):
-    return [block for block in document.blocks if isinstance(block, kind)]
+    return [block for block in document if isinstance(block, kind)]
 
 
 def table(document, title):
     (found,) = (block for block in blocks(document, Table) if block.title.startswith(title))
-    return {row.label: dict(zip(found.header[1:], row.cells, strict=False)) for row in found.rows}
+    titles = [column.title for column in found.columns]
+    return {row.label: dict(zip(titles, row.cells, strict=True)) for row in found.rows}
 
 
 def test_the_sections_come_in_order():
@@ -97,9 +101,9 @@ def test_the_parts_of_a_long_forest_share_an_axis_and_keep_variables_whole():
     data = pd.DataFrame(rng.choice(list("abcd"), (900, 9))).add_prefix("g")
     model = fitted("y ~ .", data.assign(y=rng.random(900) < 0.2 + 0.5 * (data["g0"] == "b")))
     first, second = (Canvas().subplots() for _ in range(2))
-    sketches = figures.forest(model._fit, Style(), model.odds_ratios())
+    sketches = figures.forest(View(model._fit), model.odds_ratios())
     for sketch, ax in zip(sketches, (first, second), strict=True):
-        sketch.plot(ax=ax)
+        sketch.plot(ax)
     assert first.get_xlim() == second.get_xlim()
     assert sorted(len(ax.get_yticklabels()) for ax in (first, second)) == [4 * 5, 5 * 5]
 
@@ -235,9 +239,9 @@ def test_the_suffix_chooses_the_format(tmp_path):
         ("r.pdf", {}, r"\.html, \.md, \.docx or \.xlsx"),
         ("nowhere/r.html", {}, "does not exist"),
         ("r.html", {"labels": ["age"]}, "dict"),
-        ("r.html", {"labels": {"age": 3}}, "text for 'age'"),
+        ("r.html", {"labels": {"age": 3}}, r"labels\['age'\] must be some text"),
         ("r.html", {"labels": {"age": "smoke"}}, "its own label"),
-        ("r.html", {"title": 5}, "text for 'title'"),
+        ("r.html", {"title": 5}, "title must be some text"),
         ("r.html", {"per": {"agee": 10}}, "Did you mean 'age'"),
         ("r.html", {"level": 95}, "between 0 and 1"),
         ("r.html", {"validation": True}, r"result of validate\(\)"),

@@ -9,7 +9,10 @@ import pytest
 import statsmodels.formula.api as smf
 
 import glmlr
-from glmlr.report.summary import as_text, frame_as_text
+from glmlr.report.summary import as_text
+from glmlr.report.tables import frame_table
+from glmlr.report.view import View
+from glmlr.report.writers.text import render
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmlr.GlmlrWarning")
 
@@ -77,7 +80,9 @@ def test_grouping_rows_leaves_r2_and_the_overall_test_alone():
 def test_dropped_rows_are_counted_by_column():
     text = printed("sex ~ body_mass_g", DATA / "penguins.csv", event="male")
     assert "Event sex = male, in 168 of 333 rows" in text
-    assert "333 used of 344; dropped 11 as incomplete Missing sex in 11, body_mass_g in 2" in text
+    assert (
+        "333 used of 344; dropped 11 as incomplete Missing sex in 11 and body_mass_g in 2" in text
+    )
 
 
 def test_separated_and_aliased_columns_are_marked():
@@ -116,14 +121,14 @@ def test_an_unconverged_fit_prints_without_a_test():
 def test_the_widest_view_fits_a_terminal_and_escapes_nothing_into_it():
     name = "\x1b[2Jmother's weight in pounds at her last menstrual period, as recalled later on"
     data = BIRTHS.assign(group=BIRTHS["race"].map({1: "a", 2: name, 3: name * 3}))
-    text = as_text(glmlr.fit("low ~ age + group", data)._fit, {"age": 10}, crude=True, level=0.9)
+    text = as_text(View(glmlr.fit("low ~ age + group", data)._fit, {"age": 10}, level=0.9), True)
     assert max(map(len, text.splitlines())) <= 100 and "\x1b" not in text
     assert "Crude OR (90% CI)" in text and "age, per 10" in text
 
 
 def test_a_wrong_view_is_refused():
     with pytest.raises(glmlr.InputError, match="Did you mean 'age'"):
-        as_text(glmlr.fit(FORMULA, BIRTHS)._fit, per={"agee": 10})
+        as_text(View(glmlr.fit(FORMULA, BIRTHS)._fit, per={"agee": 10}))
 
 
 def test_a_notebook_gets_the_same_tables():
@@ -134,7 +139,7 @@ def test_a_notebook_gets_the_same_tables():
 def test_any_frame_prints_grouped_by_its_first_level():
     index = pd.MultiIndex.from_product([["a"], ["x", "y"]])
     frame = pd.DataFrame({"estimate": [0.5, np.nan], "df": [1, 2], "p_value": [1e-9, 0.5]}, index)
-    assert frame_as_text("Title", frame).splitlines()[3:] == [
+    assert render(frame_table("Title", frame)).splitlines()[3:] == [
         "a",
         "  x    0.5000   1  <0.001",
         "  y             2   0.500",

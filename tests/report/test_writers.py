@@ -14,12 +14,10 @@ from glmlr.report.document import (
     Code,
     Column,
     Document,
-    Facts,
     Figure,
     Heading,
     Notice,
     Numbers,
-    Paragraph,
     Row,
     Table,
 )
@@ -50,14 +48,14 @@ def png():
 def saying(label):
     rows = [Row(label, [label], "group"), Row(label, [label], "member")]
     table = Table(label, label, [Column(label)], rows, label)
-    prose = [Heading(label), Paragraph(label), Notice(label), Facts([("Name", label)])]
+    prose = [Heading(label), label, Notice(label), {"Name": label}]
     return Document(label, [*prose, table, Code([label]), Figure(label, png(), (2, 1))])
 
 
 def ratios(rows=1):
     ratio = Numbers("3.01 (1.45 to inf)", [3.00582, 1.44982, math.inf])
     columns = [Column("OR (CI)", ["OR", "Lower", "Upper"]), Column("p")]
-    body = [Row("smoke", role="group"), Row("0", ["Reference"], "member")]
+    body = [Row("smoke", ["", ""], "group"), Row("0", ["Reference", ""], "member")]
     body += [Row("1", [ratio, Numbers("0.003", [0.0031])], "member")] * rows
     return Document("Study", [Notice("Mind."), Table("Ratios", "Variable", columns, body)])
 
@@ -86,8 +84,8 @@ def test_a_label_stays_text_in_markdown(tmp_path, label, shown):
 
 @everywhere
 def test_a_label_stays_text_in_the_terminal(label, shown):
-    printed = text.render(saying(label))
-    assert printed.count(shown) >= 13
+    printed = text.render(*saying(label).blocks[1:5])
+    assert printed.count(shown) >= 11
     assert printed.replace("\n", "").isprintable()
 
 
@@ -130,7 +128,7 @@ def test_word_repeats_the_header_row_alone(tmp_path):
 
 def test_terminal_tables_wrap_long_labels_and_align_wide_scripts():
     rows = [Row(label, ["12.5"]) for label in ["a", "年齢" * 70, "long label " * 30, "x" * 300]]
-    lines = text.render(Document("", [Table("", "", [Column("n")], rows)])).splitlines()
+    lines = text.render(Table("Title", "", [Column("n")], rows)).splitlines()
     assert max(map(cell_len, lines)) == 100
     assert [cell_len(line) for line in lines if line.endswith("12.5")] == [100] * 4
     assert "".join(lines).count("x") == 300

@@ -9,16 +9,15 @@ from matplotlib.axes import Axes
 from glmlr.checks import check_choice
 from glmlr.evaluation.performance import evaluate
 from glmlr.fitting.fit import Fit
-from glmlr.inference.odds import odds_ratios
 from glmlr.report.plots.boundary import draw_boundary
-from glmlr.report.plots.canvas import SIZE, Names, drawing, event
-from glmlr.report.plots.effects import Effect, draw_effect, effect_height
+from glmlr.report.plots.canvas import on_axes
+from glmlr.report.plots.effects import draw_effect, effect_height
 from glmlr.report.plots.fitting import draw_cost, draw_cv, draw_path
 from glmlr.report.plots.forest import draw_forest, forest_height
-from glmlr.report.plots.influence import draw_influence
-from glmlr.report.plots.performance import draw_calibration, draw_roc
+from glmlr.report.plots.performance import draw_calibration, draw_influence, draw_roc
+from glmlr.report.view import View
 
-__all__ = ["SIZE", "Plots", "draw_calibration", "draw_forest", "draw_roc", "forest_height"]
+Names = Mapping[str, str] | None  # readers' names for variables
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,10 +47,9 @@ class Plots:
         >>> model.plot.forest(per={"age": 10}).get_yticklabels()[0].get_text()
         'age, per 10'
         """
-        table = odds_ratios(self._fit, per, at, crude, level, ci, labels)
-        with drawing(ax, forest_height(self._fit, table, labels)) as ax:
-            draw_forest(ax, self._fit, table, level, labels)
-        return ax
+        view = View(self._fit, per, at, level, ci, labels)
+        table = view.odds_ratios(crude)
+        return on_axes(ax, lambda ax: draw_forest(ax, view, table), forest_height(view, table))
 
     def forest_height(
         self,
@@ -69,8 +67,8 @@ class Plots:
         True
         """
         ci = None if self._fit.shrunken else "wald"  # the limits' values do not matter
-        table = odds_ratios(self._fit, per, at, crude, ci=ci, labels=labels)
-        return forest_height(self._fit, table, labels)
+        view = View(self._fit, per, at, ci=ci, labels=labels)
+        return forest_height(view, view.odds_ratios(crude))
 
     def effect(
         self,
@@ -94,9 +92,9 @@ class Plots:
         3
         """
         check_choice("kind", kind, ("probability", "log_odds"))
-        with drawing(ax, effect_height(self._fit, variable)) as ax:
-            draw_effect(ax, self._fit, Effect(variable, by, at, kind, level), labels)
-        return ax
+        view = View(self._fit, at=at, level=level, labels=labels)
+        height = effect_height(view, variable)
+        return on_axes(ax, lambda ax: draw_effect(ax, view, variable, by, kind), height)
 
     def boundary(
         self,
@@ -118,9 +116,8 @@ class Plots:
         >>> model.plot.boundary("x1", "x2").get_ylabel()
         'x2'
         """
-        with drawing(ax) as ax:
-            draw_boundary(ax, self._fit, (x, y), at, threshold, points, labels)
-        return ax
+        view = View(self._fit, at=at, labels=labels)
+        return on_axes(ax, lambda ax: draw_boundary(ax, view, (x, y), threshold, points))
 
     def roc(
         self, data: Any = None, level: float = 0.95, *, labels: Names = None, ax: Axes | None = None
@@ -132,9 +129,8 @@ class Plots:
         >>> model.plot.roc().get_ylabel()
         'Sensitivity for low = 1'
         """
-        with drawing(ax) as ax:
-            draw_roc(ax, evaluate(self._fit, data, level=level), event(self._fit, labels))
-        return ax
+        view, result = View(self._fit, labels=labels), evaluate(self._fit, data, level=level)
+        return on_axes(ax, lambda ax: draw_roc(ax, view, result))
 
     def calibration(
         self, data: Any = None, level: float = 0.95, *, labels: Names = None, ax: Axes | None = None
@@ -146,9 +142,8 @@ class Plots:
         >>> model.plot.calibration().get_ylabel()
         'Observed share of low = 1'
         """
-        with drawing(ax) as ax:
-            draw_calibration(ax, evaluate(self._fit, data, level=level), event(self._fit, labels))
-        return ax
+        view, result = View(self._fit, labels=labels), evaluate(self._fit, data, level=level)
+        return on_axes(ax, lambda ax: draw_calibration(ax, view, result))
 
     def influence(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
         """Each row's residual against its leverage, naming those of largest Cook's distance.
@@ -158,9 +153,7 @@ class Plots:
         >>> model.plot.influence().get_xlabel()
         'Leverage'
         """
-        with drawing(ax) as ax:
-            draw_influence(ax, self._fit, labels)
-        return ax
+        return on_axes(ax, lambda ax: draw_influence(ax, View(self._fit, labels=labels)))
 
     def cost(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
         """The objective J at each iteration. Draw several models on one `ax` to compare them.
@@ -170,9 +163,7 @@ class Plots:
         >>> model.plot.cost().lines[0].get_ydata().tolist() == model.history.tolist()
         True
         """
-        with drawing(ax) as ax:
-            draw_cost(ax, self._fit, labels)
-        return ax
+        return on_axes(ax, lambda ax: draw_cost(ax, View(self._fit, labels=labels)))
 
     def path(
         self, lams: Sequence[float] | None = None, *, labels: Names = None, ax: Axes | None = None
@@ -186,9 +177,7 @@ class Plots:
         >>> model.plot.path().get_xscale()
         'log'
         """
-        with drawing(ax) as ax:
-            draw_path(ax, self._fit, lams, labels)
-        return ax
+        return on_axes(ax, lambda ax: draw_path(ax, View(self._fit, labels=labels), lams))
 
     def cv(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
         """The held-out loss by which cross-validation chose λ.
@@ -200,6 +189,4 @@ class Plots:
         >>> model.plot.cv().get_ylabel()
         'Held-out log loss for low'
         """
-        with drawing(ax) as ax:
-            draw_cv(ax, self._fit, labels)
-        return ax
+        return on_axes(ax, lambda ax: draw_cv(ax, View(self._fit, labels=labels)))

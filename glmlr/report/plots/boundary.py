@@ -1,6 +1,6 @@
 """The class that a fit predicts, over the plane of two numeric variables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,10 @@ from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.prediction import Request, predict
 from glmlr.inference.scorer import Scorer
-from glmlr.inference.variables import Variable, find_variable, grid, summaries
-from glmlr.report.overview import class_names
+from glmlr.inference.variables import Variable, find_variable, grid
 from glmlr.report.plots import canvas
-from glmlr.report.plots.canvas import Names
 from glmlr.report.plots.effects import held_fixed
+from glmlr.report.view import View
 
 # Along each axis: a step is then about two pixels.
 _STEPS = 200
@@ -26,22 +25,16 @@ _STEPS = 200
 _MOST_POINTS = 1_000
 _EDGE_WIDTH = 1.2
 # Hollow, so that dots show through one another, and whole even on the edge of the plane.
-_DOT: dict[str, Any] = {"ls": "none", "ms": 4, "mfc": "none", "clip_on": False, "in_layout": False}
+_DOT: dict[str, Any] = {"ms": 4, "mfc": "none", "clip_on": False, "in_layout": False}
 
 
 def draw_boundary(
-    ax: Axes,
-    fit: Fit,
-    names: tuple[str, str],
-    at: Mapping[str, Any] | None,
-    threshold: float,
-    points: bool,
-    labels: Names,
+    ax: Axes, view: View, names: Sequence[str], threshold: float, points: bool
 ) -> None:
-    variables = _plane(fit, names)
-    # The plane ends where the data do, since a logarithm or a spline may not reach further.
-    axes = [np.linspace(each.quantiles[0], each.quantiles[-1], _STEPS) for each in variables]
-    leads = _leads(fit, dict(zip(names, np.meshgrid(*axes), strict=True)), at, threshold)
+    fit, axes = view.fit, [_span(find_variable(view.variables, name)) for name in names]
+    if names[0] == names[1]:
+        raise InputError(f"a boundary needs two different variables, not {names[0]!r} twice.")
+    leads = _leads(view, dict(zip(names, np.meshgrid(*axes), strict=True)), threshold)
     won = [place for place, lead in enumerate(leads) if lead.max() > 0]
     for place in won:
         ax.contourf(*axes, leads[place], [0, 2], colors=[canvas.colour(place)], alpha=0.14)
@@ -51,39 +44,32 @@ def draw_boundary(
         marks = dict(enumerate(_draw_points(ax, fit, names)))
     else:
         marks = {place: _mark_region(ax, axes, leads[place] > 0, place) for place in won}
-    classes = class_names(fit)
-    entries = [(mark, classes[place]) for place, mark in marks.items()]
+    entries = [(mark, view.classes[place]) for place, mark in marks.items()]
     edge = Line2D([], [], color="black", linewidth=_EDGE_WIDTH)
     edges = [(edge, "Boundary" if fit.multinomial else f"p = {threshold:g}")] * (len(won) > 1)
     shown = [*entries[: int(canvas.room(ax) / 1.4) - 3], *edges]
-    title = "Predicted " * (not points) + canvas.name(fit.outcome.name, labels)
-    canvas.legend(ax, shown, title, len(entries) + len(edges))
+    canvas.legend(ax, shown, "Predicted " * (not points) + view.outcome, len(entries) + len(edges))
     ax.locator_params(axis="x", nbins=5)
-    canvas.title_axes(ax, *(canvas.name(name, labels) for name in names))
+    canvas.title_axes(ax, *map(view.name, names))
     canvas.caption(
         ax,
-        held_fixed(fit, names, at, labels),
-        f"The prediction is {classes[won[0]]} everywhere." if len(won) == 1 else "",
+        held_fixed(view, names),
+        f"The prediction is {view.classes[won[0]]} everywhere." if len(won) == 1 else "",
         f"A sample of {_MOST_POINTS:,} rows." * (points and fit.census.n_rows > _MOST_POINTS),
     )
 
 
-def _plane(fit: Fit, names: tuple[str, str]) -> list[Variable]:
-    variables = [find_variable(summaries(fit), name) for name in names]
-    if names[0] == names[1]:
-        raise InputError(f"a boundary needs two different variables, not {names[0]!r} twice.")
-    for variable in variables:
-        if variable.categorical or variable.quantiles[0] == variable.quantiles[-1]:
-            raise InputError(
-                f"a boundary needs numbers that vary, but {variable.name!r} is "
-                f"{'categorical' if variable.categorical else 'constant'}. Use plot.effect for it."
-            )
-    return variables
+def _span(variable: Variable) -> Array:
+    """The plane ends where the data do, since a logarithm or a spline may not reach further."""
+    if variable.categorical or variable.quantiles[0] == variable.quantiles[-1]:
+        raise InputError(
+            f"a boundary needs numbers that vary, but {variable.name!r} is "
+            f"{'categorical' if variable.categorical else 'constant'}. Use plot.effect for it."
+        )
+    return np.linspace(variable.quantiles[0], variable.quantiles[-1], _STEPS)
 
 
-def _leads(
-    fit: Fit, plane: Mapping[str, Array], at: Mapping[str, Any] | None, threshold: float
-) -> Array:
+def _leads(view: View, plane: Mapping[str, Array], threshold: float) -> Array:
     """Classes × y × x: how far each class's probability is ahead, so positive where it wins."""
 
     def repeated(column: Column) -> Column:
@@ -91,11 +77,11 @@ def _leads(
             return Labels(np.broadcast_to(column.codes, _STEPS**2), column.levels)
         return np.broadcast_to(column, _STEPS**2)
 
-    held = {name: repeated(column) for name, column in grid(fit, {}, at).stored.items()}
+    held = {name: repeated(column) for name, column in grid(view.fit, {}, view.at).stored.items()}
     table = Table.of(held | {name: values.ravel() for name, values in plane.items()})
-    predicted = predict(Scorer.of(fit), table, Request(threshold=threshold))
+    predicted = predict(Scorer.of(view.fit), table, Request(threshold=threshold))
     shares = predicted.to_numpy().T.reshape(-1, _STEPS, _STEPS)
-    if not fit.multinomial:
+    if not view.fit.multinomial:
         lead = shares - np.nextafter(threshold, -1)  # the event wins a tie
         return np.concatenate([-lead, lead])
     second, first = np.sort(shares, axis=0)[-2:]
@@ -108,17 +94,15 @@ def _mark_region(ax: Axes, axes: list[Array], region: Mask, place: int) -> Line2
 
     depth = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
     row, column = np.unravel_index(depth.argmax(), depth.shape)
-    return ax.plot(axes[0][column], axes[1][row], linestyle="none", **canvas.point(place))[0]
+    return ax.plot(axes[0][column], axes[1][row], **canvas.point(place))[0]
 
 
-def _draw_points(ax: Axes, fit: Fit, names: tuple[str, str]) -> Iterator[Line2D]:
+def _draw_points(ax: Axes, fit: Fit, names: Sequence[str]) -> Iterator[Line2D]:
     """Each class's rows. A row of trials may be in both."""
     rows = fit.rows_for("plot.boundary() without points=False").preview
     if len(rows) > _MOST_POINTS:
         rows = rows.take(np.random.default_rng(0).choice(len(rows), _MOST_POINTS, replace=False))
-    y = fit.outcome.values(rows)
+    y, plane = fit.outcome.values(rows), np.array([rows.numbers(name) for name in names])
     for place in range(len(fit.outcome.classes)):
         member = y == place if fit.multinomial else y != 1 - place
-        yield from ax.plot(
-            *(rows.numbers(name)[member] for name in names), **_DOT, **canvas.point(place)
-        )
+        yield from ax.plot(*plane[:, member], **_DOT, **canvas.point(place))

@@ -2,22 +2,18 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from glmlr.errors import InputError
-from glmlr.fitting.fit import Fit
-from glmlr.inference.variables import check_mapping
 from glmlr.report.document import printable
 from glmlr.report.numbers import confidence
-from glmlr.report.speaker import event_phrase
-
-Names: TypeAlias = Mapping[str, str] | None  # readers' names for variables
+from glmlr.report.view import View
 
 SIZE = (6.5, 4.0)  # inches: the text width of a printed page
 GREY = "#666666"
@@ -45,9 +41,8 @@ _SMALL_LINE_INCHES = 0.14
 _MOST_TICKS = 5  # on a log axis, whose labels can be as long as 0.0001
 
 
-@contextmanager
-def drawing(ax: Axes | None, height: float = SIZE[1]) -> Iterator[Axes]:
-    """The given axes, or those of a new pyplot figure, which is closed again if drawing fails."""
+def on_axes(ax: Axes | None, draw: Callable[[Axes], None], height: float = SIZE[1]) -> Axes:
+    """Draw on the given axes, or on a new pyplot figure, which is closed again if that fails."""
     with ExitStack() as on_failure:
         if ax is None:
             from matplotlib import pyplot
@@ -56,8 +51,9 @@ def drawing(ax: Axes | None, height: float = SIZE[1]) -> Iterator[Axes]:
             on_failure.callback(pyplot.close, figure)
         elif not isinstance(ax, Axes):
             raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
-        yield ax
+        draw(ax)
         on_failure.pop_all()
+    return ax
 
 
 def colour(place: int) -> str:
@@ -70,7 +66,11 @@ def line(place: int) -> dict[str, Any]:
 
 
 def point(place: int) -> dict[str, Any]:
-    return {"color": colour(place), "marker": _MARKERS[place % len(_MARKERS)]}
+    return {"color": colour(place), "marker": _MARKERS[place % len(_MARKERS)], "linestyle": "none"}
+
+
+def band(place: int) -> dict[str, Any]:
+    return {"color": colour(place), "alpha": 0.15, "linewidth": 0}
 
 
 def wrapped(text: object, width: int, most_lines: int = 3) -> str:
@@ -84,18 +84,14 @@ def wrapped(text: object, width: int, most_lines: int = 3) -> str:
     return "\n".join(lines)
 
 
-def name(variable: str, labels: Names) -> str:
-    return str(check_mapping("labels", labels, '{"lwt": "Weight"}').get(variable, variable))
-
-
-def event(fit: Fit, labels: Names) -> str:
+def event(view: View) -> str:
     """What a probability is of: "low = 1", or for many classes the outcome alone."""
-    return name(fit.outcome.name, labels) if fit.multinomial else event_phrase(fit, labels)
+    return view.outcome if view.fit.multinomial else view.event()
 
 
-def limits(fit: Fit, level: float) -> str:
+def limits(view: View) -> str:
     """The end of a title: " (95% CI)", unless the fit has estimates only."""
-    return "" if fit.estimate.cov_root is None else f" ({confidence(level)})"
+    return "" if view.fit.estimate.cov_root is None else f" ({confidence(view.level)})"
 
 
 def _inches(ax: Axes) -> tuple[float, float]:

@@ -13,11 +13,11 @@ from matplotlib.ticker import MaxNLocator
 from glmlr.core.arrays import Array
 from glmlr.core.moments import find_moments
 from glmlr.errors import InputError
-from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import GradientDescent
 from glmlr.fitting.path import trace_path
 from glmlr.report.plots import canvas
-from glmlr.report.plots.canvas import GUIDE, MOST_SERIES, Names
+from glmlr.report.plots.canvas import GUIDE, MOST_SERIES
+from glmlr.report.view import View
 
 # Iterations are marked one by one up to the first number, and thinned beyond the second.
 _MARKED, _MOST_ITERATIONS = 30, 1_000
@@ -26,23 +26,23 @@ _MOST_UNNAMED = 300
 _FAINT: dict[str, Any] = {"color": "#BBBBBB", "linewidth": 0.7}
 
 
-def draw_cost(ax: Axes, fit: Fit, labels: Names) -> None:
+def draw_cost(ax: Axes, view: View) -> None:
     """A second call on the same axes adds a line, to compare solvers."""
-    history, solver, place = fit.estimate.history, fit.options.solver, len(ax.lines)
+    history, solver, place = view.fit.estimate.history, view.fit.options.solver, len(ax.lines)
     steps = np.arange(len(history))
     if len(steps) > _MOST_ITERATIONS:  # most happens at the start
         steps = np.unique(np.geomspace(1, len(steps), _MOST_ITERATIONS).round().astype(int) - 1)
-    style = canvas.line(place) | (canvas.point(place) if len(steps) <= _MARKED else {})
+    style = (canvas.point(place) if len(steps) <= _MARKED else {}) | canvas.line(place)
     name = f"Descent at rate {solver.rate:g}" if isinstance(solver, GradientDescent) else "Newton"
     ax.plot(steps, history[steps], markersize=4, label=name, **style)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.ticklabel_format(axis="y", useOffset=False)
-    canvas.title_axes(ax, "Iteration", f"Cost J for {canvas.name(fit.outcome.name, labels)}")
+    canvas.title_axes(ax, "Iteration", f"Cost J for {view.outcome}")
     canvas.legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)))
 
 
-def draw_path(ax: Axes, fit: Fit, lams: Sequence[float] | None, labels: Names) -> None:
-    problem, curve = fit.rows_for("plot.path()"), fit.estimate.curve
+def draw_path(ax: Axes, view: View, lams: Sequence[float] | None) -> None:
+    fit, problem, curve = view.fit, view.fit.rows_for("plot.path()"), view.fit.estimate.curve
     path = trace_path(problem, curve.lams.tolist() if lams is None and curve else lams)
     order = _on_log_axis(ax, path.lams)
     # Only on a common scale does a line's height show how much its column matters.
@@ -50,7 +50,7 @@ def draw_path(ax: Axes, fit: Fit, lams: Sequence[float] | None, labels: Names) -
     first = int(fit.design.formula.intercept)
     thetas = path.coef.to_numpy()[order].reshape(len(order), -1, len(spreads)) * spreads
     lines, lams_drawn = thetas[..., first:].reshape(len(order), -1).T, path.lams[order]
-    names = [_column_name(fit, column, labels) for column in fit.design.columns[first:]]
+    names = [_column_name(view, column) for column in fit.design.columns[first:]]
     if fit.multinomial:
         names = [f"{label}: {name}" for label in fit.vector_classes for name in names]
     ranked = np.argsort(-np.nansum(np.abs(lines), axis=1), kind="stable")
@@ -64,21 +64,21 @@ def draw_path(ax: Axes, fit: Fit, lams: Sequence[float] | None, labels: Names) -
     if len(unnamed):
         entries.append((Line2D([], [], **_FAINT), f"{len(lines) - len(named):,} smaller"))
     canvas.title_axes(ax, "λ (log scale)", "Coefficient × standard deviation")
-    canvas.legend(ax, [*entries, _mark_lam(ax, fit)])
+    canvas.legend(ax, [*entries, _mark_lam(ax, view)])
 
 
-def _column_name(fit: Fit, column: str, labels: Names) -> str:
+def _column_name(view: View, column: str) -> str:
     """A column such as "C(race)[T.2]:age", with each factor that is one variable relabelled."""
-    for name, factor in fit.design.factors.items():
+    for name, factor in view.fit.design.factors.items():
         node = factor.expression
-        if node.function in (None, "C") and node.variables[0] in (labels or {}):
+        if node.function in (None, "C") and node.variables[0] in (view.labels or {}):
             pattern = rf"(?<![^:]){re.escape(name)}(?![^:\[])"
-            column = canvas.name(node.variables[0], labels).join(re.split(pattern, column))
+            column = view.name(node.variables[0]).join(re.split(pattern, column))
     return column
 
 
-def draw_cv(ax: Axes, fit: Fit, labels: Names) -> None:
-    curve = fit.estimate.curve
+def draw_cv(ax: Axes, view: View) -> None:
+    curve = view.fit.estimate.curve
     if curve is None:
         raise InputError(
             "cross-validation did not choose lam for this model, so it has no curve. Fit with a "
@@ -87,18 +87,15 @@ def draw_cv(ax: Axes, fit: Fit, labels: Names) -> None:
     order = _on_log_axis(ax, curve.lams)
     lams, loss, error = curve.lams[order], curve.loss[order], curve.std_error[order]
     loss = np.where(np.isfinite(loss), loss, np.nan)
-    band = ax.fill_between(
-        lams, loss - error, loss + error, color=canvas.colour(0), alpha=0.15, linewidth=0
-    )
+    band = ax.fill_between(lams, loss - error, loss + error, **canvas.band(0))
     [mean] = ax.plot(lams, loss, marker=".", markersize=4, **canvas.line(0))
-    canvas.title_axes(
-        ax, "λ (log scale)", f"Held-out log loss for {canvas.name(fit.outcome.name, labels)}"
-    )
-    canvas.legend(ax, [(mean, "Mean over folds"), (band, "± 1 standard error"), _mark_lam(ax, fit)])
+    canvas.title_axes(ax, "λ (log scale)", f"Held-out log loss for {view.outcome}")
+    entries = [(mean, "Mean over folds"), (band, "± 1 standard error")]
+    canvas.legend(ax, [*entries, _mark_lam(ax, view)])
     shown = np.unique(np.linspace(0, len(order) - 1, 6).round().astype(int))
     if len(set(curve.nonzero.tolist())) > 1:
         top = ax.secondary_xaxis("top")
-        top.set_xticks(lams[shown], map(str, curve.nonzero[order][shown]), size="small")
+        top.set_xticks(lams[shown], curve.nonzero[order][shown].astype(str), size="small")
         top.set_xlabel("Coefficients that are not zero", size="small")
         top.minorticks_off()
 
@@ -113,8 +110,8 @@ def _on_log_axis(ax: Axes, lams: Array) -> np.ndarray:
     return order
 
 
-def _mark_lam(ax: Axes, fit: Fit) -> tuple[Line2D, str]:
-    lam = fit.estimate.lam or 0.0
+def _mark_lam(ax: Axes, view: View) -> tuple[Line2D, str]:
+    lam = view.fit.estimate.lam or 0.0
     mark = ax.axvline(lam, **GUIDE) if lam else Line2D([], [], linestyle="none")
     canvas.plain_log_ticks(ax.xaxis, *ax.get_xlim())
     return mark, f"This fit: λ = {lam:.3g}"

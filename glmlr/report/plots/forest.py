@@ -2,21 +2,21 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
+from matplotlib.textpath import TextToPath
 
 from glmlr.core.arrays import Array
-from glmlr.fitting.fit import Fit
+from glmlr.report.document import Cell, Numbers, Row
 from glmlr.report.plots import canvas
-from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, Names, wrapped
-from glmlr.report.speaker import event_phrase
-from glmlr.report.tables import by_event, by_variable, ratio_text, ratio_values, selected
+from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, wrapped
+from glmlr.report.tables import Record, by_event, ratio_cell, ratio_rows, selected
+from glmlr.report.view import View
 
 # Three pages of rows. Nobody reads a longer picture, and the table has them all.
 _MOST_ROWS = 120
@@ -31,36 +31,19 @@ _CRUDE: dict[str, Any] = {"color": canvas.colour(1), "marker": "o", "markerfacec
 _ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
 
 
-@dataclass(frozen=True)
-class _Row:
-    label: str
-    weight: str = "normal"
-    ratios: tuple[tuple[float, float, float], ...] = ()  # with their limits: adjusted, then crude
-    reference: bool = False
-
-    @property
-    def lines(self) -> float:
-        return max(self.label.count("\n") + 1, len(self.ratios)) + _GAP
-
-
-def forest_height(fit: Fit, table: pd.DataFrame, labels: Names = None) -> float:
+def forest_height(view: View, table: pd.DataFrame) -> float:
     """The inches that `draw_forest` needs, in a figure at least 6.5 inches wide."""
-    title = _axis_title(fit, 0.95, labels).count("\n")
-    return _FRAME_INCHES + _LINE_INCHES * (title + sum(r.lines for r in _rows(fit, table, labels)))
+    lines = _axis_title(view).count("\n") + sum(map(_lines, _rows(view, table)))
+    return _FRAME_INCHES + _LINE_INCHES * lines
 
 
 def draw_forest(
-    ax: Axes,
-    fit: Fit,
-    table: pd.DataFrame,
-    level: float = 0.95,
-    labels: Names = None,
-    whole: pd.DataFrame | None = None,
+    ax: Axes, view: View, table: pd.DataFrame, whole: pd.DataFrame | None = None
 ) -> None:
     """Draw a table from `odds_ratios`. The parts of one `whole` table all get the same axis."""
-    rows = _rows(fit, table, labels)
-    ends = _axis_ends(rows if whole is None else _rows(fit, whole, labels))
-    heights = np.array([row.lines for row in rows])
+    rows = _rows(view, table)
+    ends = _axis_ends(rows if whole is None else _rows(view, whole))
+    heights = np.array([_lines(row) for row in rows])
     middles = heights.cumsum() - heights / 2
     ax.set(xscale="log", xlim=ends, ylim=(heights.sum(), 0))
     ax.axvline(1, **GUIDE)
@@ -68,18 +51,19 @@ def draw_forest(
     styles = [_ADJUSTED, _CRUDE] if "crude_estimate" in table else [_ADJUSTED]
     for place, style in enumerate(styles):
         shift = place - (len(styles) - 1) / 2
-        drawn = [(y + shift, *row.ratios[place]) for y, row in placed if row.ratios]
-        _draw_ratios(ax, np.array(drawn).reshape(-1, 4), style, ends)
-        for y, *ratios in drawn:
-            _write(ax, y, ratio_text(fit, *ratios), GREY if place else "black")
-    references = [y for y, row in placed if row.reference]
+        drawn = [(y + shift, _ratios(row)[place]) for y, row in placed if _ratios(row)]
+        points = np.reshape([(y, *ratio.values) for y, ratio in drawn], (-1, 4))
+        _draw_ratios(ax, points, style, ends)
+        for y, ratio in drawn:
+            _write(ax, y, ratio.text, GREY if place else "black")
+    references = [y for y, row in placed if "reference" in row.cells]
     ax.plot(np.ones(len(references)), references, "D", color=GREY, markersize=3.5)
     for y in references:
         _write(ax, y, "reference", GREY)
     _label_rows(ax, middles, rows)
     canvas.plain_log_ticks(ax.xaxis, *ends)
     ax.tick_params(axis="x", labelsize=_FONT_POINTS)
-    ax.set_xlabel(_axis_title(fit, level, labels), fontsize=_FONT_POINTS, **LITERAL)
+    ax.set_xlabel(_axis_title(view), fontsize=_FONT_POINTS, **LITERAL)
     if len(styles) > 1:
         handles = [Line2D([], [], markersize=5, linewidth=1.2, **style) for style in styles]
         ax.legend(
@@ -87,46 +71,45 @@ def draw_forest(
         )
 
 
-def _axis_title(fit: Fit, level: float, labels: Names) -> str:
-    kind = "Shrunken odds ratio" if fit.shrunken else f"Odds ratio{canvas.limits(fit, level)}"
-    return kind if fit.multinomial else wrapped(f"{kind} for {event_phrase(fit, labels)}", 50, 4)
+def _axis_title(view: View) -> str:
+    kind = "Shrunken odds ratio" if view.fit.shrunken else f"Odds ratio{canvas.limits(view)}"
+    return kind if view.fit.multinomial else wrapped(f"{kind} for {view.event()}", 50, 4)
 
 
-def _rows(fit: Fit, table: pd.DataFrame, labels: Names) -> list[_Row]:
+def _rows(view: View, table: pd.DataFrame) -> list[Row]:
+    """The rows of a report's table, with wrapped labels and the adjusted ratio before the crude."""
+    fit, prefixes = view.fit, ["", "crude_"] if "crude_estimate" in table else [""]
     shown = (selected(table) if len(table) > _MOST_ROWS and fit.shrunken else table)[:_MOST_ROWS]
+
+    def cells(record: Record) -> list[Cell]:
+        return [ratio_cell(fit, record, prefix) for prefix in prefixes]
+
     rows = []
-    for event, own in by_event(fit, shown, labels):
+    for event, own in by_event(view, shown):
         if fit.multinomial:
-            rows.append(_Row(wrapped(event, _LABEL_WIDTH - 2, _MOST_LINES), "bold"))
-        for variable, members in by_variable(own):
-            rows += _variable_rows(variable, members)
+            rows.append(Row(event, [], "header"))
+        rows += ratio_rows(own, cells, {})
     if hidden := len(table) - len(shown):
-        rows.append(_Row(f"({hidden:,} more rows not shown)"))
-    return rows or [_Row("(no variables)")]
+        rows.append(Row(f"({hidden:,} more rows not shown)", [], "group"))
+    return [replace(row, label=_label(row)) for row in rows] or [Row("(no variables)", [])]
 
 
-def _variable_rows(variable: str, members: list[tuple[str, dict[Any, Any]]]) -> list[_Row]:
-    """A heading over indented rows, or one row if there is one comparison."""
-    if len(members) == 1:
-        [(comparison, record)] = members
-        return [_row(wrapped(f"{variable}, {comparison}", _LABEL_WIDTH, _MOST_LINES), record)]
-    indented = [
-        _row(textwrap.indent(wrapped(comparison, _LABEL_WIDTH - 2, _MOST_LINES), "    "), record)
-        for comparison, record in members
-    ]
-    return [_Row(wrapped(variable, _LABEL_WIDTH, _MOST_LINES)), *indented]
+def _label(row: Row) -> str:
+    text = wrapped(row.label, _LABEL_WIDTH - 2 * (row.role != "group"), _MOST_LINES)
+    return textwrap.indent(text, "    ") if row.role == "member" else text
 
 
-def _row(label: str, record: dict[Any, Any]) -> _Row:
-    if record["reference"]:
-        return _Row(label, reference=True)
-    prefixes = ["", "crude_"] if "crude_estimate" in record else [""]
-    return _Row(label, ratios=tuple(ratio_values(record, prefix) for prefix in prefixes))
+def _ratios(row: Row) -> list[Numbers]:
+    return [cell for cell in row.cells if isinstance(cell, Numbers)]
 
 
-def _axis_ends(rows: list[_Row]) -> tuple[float, float]:
+def _lines(row: Row) -> float:
+    return max(row.label.count("\n") + 1, len(_ratios(row))) + _GAP
+
+
+def _axis_ends(rows: list[Row]) -> tuple[float, float]:
     """The axis always shows 1."""
-    ratios = np.array([(1.0, 1.0, 1.0), *(each for row in rows for each in row.ratios)])
+    ratios = np.array([(1.0, 1.0, 1.0), *(each.values for row in rows for each in _ratios(row))])
     with np.errstate(divide="ignore"):
         logs = np.log(ratios)
     estimates, reach = logs[np.isfinite(logs[:, 0]), 0], math.log(_BEYOND_ESTIMATES)
@@ -156,17 +139,14 @@ def _write(ax: Axes, y: float, text: str, colour: str) -> None:
     ax.annotate(text, (1, y), (8, 0), ("axes fraction", "data"), "offset points", **style)
 
 
-def _label_rows(ax: Axes, middles: Array, rows: list[_Row]) -> None:
+def _label_rows(ax: Axes, middles: Array, rows: list[Row]) -> None:
     """Flush left, which takes a pad as wide as the widest label."""
     ax.set_yticks(middles, [row.label for row in rows], ha="left", va="center", **LITERAL)
-    widest = 0.0
+    widest, measure = 0.0, TextToPath().get_text_width_height_descent
     for text, row in zip(ax.get_yticklabels(), rows, strict=True):
-        text.set(fontsize=_FONT_POINTS, fontweight=row.weight)
+        text.set(fontsize=_FONT_POINTS, fontweight="bold" if row.role == "header" else "normal")
         for part in row.label.splitlines():
-            size = text_to_path.get_text_width_height_descent(
-                part, text.get_fontproperties(), False
-            )
-            widest = max(widest, size[0])
+            widest = max(widest, measure(part, text.get_fontproperties(), ismath=False)[0])
     # Hinting can widen text on a screen by a twentieth.
     ax.tick_params(axis="y", length=0, pad=1.05 * widest + 8)
     ax.spines[["left", "top", "right"]].set_visible(False)

@@ -1,23 +1,32 @@
-"""The ROC curve and the calibration plot."""
+"""How well a fit suits its rows: the ROC curve, calibration, and the rows that pull hardest."""
 
 import math
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from glmlr.core.arrays import Array, Codes
 from glmlr.errors import InputError
 from glmlr.evaluation.performance import Evaluation
+from glmlr.inference.diagnostics import diagnose
 from glmlr.report.numbers import confidence
-from glmlr.report.plots.canvas import GUIDE, MOST_SERIES, legend, line, point, title_axes
+from glmlr.report.plots import canvas
+from glmlr.report.plots.canvas import GREY, GUIDE, MOST_SERIES
+from glmlr.report.view import View
+
+# Rows that the legend names. Of very many rows, this many are drawn for each reason to draw one.
+_NAMED, _DRAWN = 4, 400
+_AREAS = (4.0, 200.0)  # of the circles for no influence and for the most, in square points
 
 
-def draw_roc(ax: Axes, result: Evaluation, event: str) -> None:
+def draw_roc(ax: Axes, view: View, result: Evaluation) -> None:
     if math.isnan(result.auc):
         raise InputError("an ROC curve needs rows of two outcomes, but these have only one.")
     ax.plot([0, 1], [0, 1], **GUIDE)
     entries, curves = [], _by_class(result, result.roc)
     for drawn, (place, curve) in enumerate(curves[:MOST_SERIES]):
-        [handle] = ax.plot(1 - curve["specificity"], curve["sensitivity"], **line(drawn))
+        [handle] = ax.plot(1 - curve["specificity"], curve["sensitivity"], **canvas.line(drawn))
         text = f"AUC {result.rankings[place].auc:.3f}"
         if result.multinomial:
             text = f"{_unbroken(text)}: {result.classes[place]}"
@@ -26,20 +35,21 @@ def draw_roc(ax: Axes, result: Evaluation, event: str) -> None:
             text = f"{text} {_unbroken(limits)}"
         entries.append((handle, text))
     _square(ax, 1.0)
-    title_axes(ax, "1 − specificity", f"Sensitivity for {event}")
-    legend(ax, entries, _source(result), len(curves))
+    canvas.title_axes(ax, "1 − specificity", f"Sensitivity for {canvas.event(view)}")
+    canvas.legend(ax, entries, _source(result), len(curves))
 
 
-def draw_calibration(ax: Axes, result: Evaluation, event: str) -> None:
+def draw_calibration(ax: Axes, view: View, result: Evaluation) -> None:
     table = result.calibration
     entries, tables = [], _by_class(result, table)
     for drawn, (place, groups) in enumerate(tables[:MOST_SERIES]):
-        risk, style = groups["predicted"], line(drawn) | point(drawn)
-        style["linewidth"] = 1
-        if not result.multinomial:  # several classes' limits would hide one another
+        risk, style = groups["predicted"], canvas.point(drawn)
+        if result.multinomial:  # whose limits would hide one another
+            style |= canvas.line(drawn)
+        else:
             ax.vlines(risk, groups["conf_low"], groups["conf_high"], style["color"], linewidth=1)
-            style["linestyle"] = "none"
-        [handle] = ax.plot(risk, groups["observed"], markersize=5, **style)
+        style.update(linewidth=1, markersize=5)
+        [handle] = ax.plot(risk, groups["observed"], **style)
         limits = f" ({confidence(result.level)})" if groups["conf_low"].notna().any() else ""
         text = result.classes[place] if result.multinomial else f"Groups by risk{limits}"
         entries.append((handle, text))
@@ -47,8 +57,8 @@ def draw_calibration(ax: Axes, result: Evaluation, event: str) -> None:
     top = min(1.0, 1.1 * float(table.drop(columns="n").max().max())) or 1.0
     [ideal] = ax.plot([0, top], [0, top], **GUIDE)
     _square(ax, top)
-    title_axes(ax, "Mean predicted probability", f"Observed share of {event}")
-    legend(ax, [*entries, (ideal, "Perfect calibration")], _source(result), len(tables) + 1)
+    canvas.title_axes(ax, "Mean predicted probability", f"Observed share of {canvas.event(view)}")
+    canvas.legend(ax, [*entries, (ideal, "Perfect calibration")], _source(result), len(tables) + 1)
 
 
 def _by_class(result: Evaluation, table: pd.DataFrame) -> list[tuple[int, pd.DataFrame]]:
@@ -70,3 +80,39 @@ def _source(result: Evaluation) -> str:
 
 def _unbroken(text: str) -> str:
     return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def draw_influence(ax: Axes, view: View) -> None:
+    found = diagnose(view.fit)
+    if "leverage" in found.left_out:
+        raise InputError(f"this fit has no leverage to plot: {found.left_out['leverage']}.")
+    rows = found.rows.dropna(subset=["leverage", "deviance_residual"])
+    leverage, residual = rows["leverage"].to_numpy(), rows["deviance_residual"].to_numpy()
+    cook = "cooks_distance" in rows
+    # Without Cook's distance, the most remarkable rows are those of most leverage.
+    pull = np.nan_to_num(rows["cooks_distance"].to_numpy(), posinf=0.0) if cook else leverage
+    sample = np.random.default_rng(0).choice(len(rows), min(len(rows), 2 * _DRAWN), replace=False)
+    extremes = (_largest(values, _DRAWN) for values in (pull, leverage, np.abs(residual)))
+    drawn = np.unique(np.concatenate([sample, *extremes]))
+    areas = np.interp(pull[drawn], (0, pull.max() or 1), _AREAS) if cook else 4 * _AREAS[0]
+    ax.axhline(0, **GUIDE)
+    ax.scatter(leverage[drawn], residual[drawn], areas, "none", edgecolors=GREY, linewidths=0.6)
+    entries = []
+    for place, row in enumerate(_largest(pull, _NAMED)):
+        [mark] = ax.plot(leverage[row], residual[row], **canvas.point(place))
+        entries.append((mark, f"row {rows.index[row]}: {pull[row]:.2g}"))
+    ax.locator_params(axis="x", nbins=5)
+    ax.margins(0.06)
+    canvas.title_axes(ax, "Leverage", f"Deviance residual for {view.outcome}")
+    canvas.legend(ax, entries, "Largest Cook's distance" if cook else "Largest leverage")
+    canvas.caption(
+        ax,
+        "A circle grows with Cook's distance." * cook,
+        f"The extremes and a sample of the {len(rows):,} rows." * (len(drawn) < len(rows)),
+    )
+
+
+def _largest(values: Array, count: int) -> Codes:
+    """Positions, from the largest value down."""
+    top = np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return top[np.argsort(-values[top], kind="stable")]

@@ -9,16 +9,7 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from glmlr.data.output import replacing
-from glmlr.report.document import (
-    Cell,
-    Document,
-    Facts,
-    Notice,
-    Numbers,
-    Paragraph,
-    Table,
-    printable,
-)
+from glmlr.report.document import Cell, Document, Notice, Numbers, Table, printable
 
 # Excel's rules for the name of a sheet.
 _NAME_LENGTH, _NOT_IN_NAMES = 31, re.compile(r"[\[\]:*?/\\']")
@@ -67,12 +58,12 @@ def _add_about(sheet: Any, document: Document, formats: dict[str, Any]) -> None:
     lines = [(document.title, "title")]
     for block in document.blocks:
         match block:
-            case Facts(items):
-                lines += [(f"{name}: {text}", "plain") for name, text in items]
+            case dict():
+                lines += [(f"{name}: {text}", "plain") for name, text in block.items()]
             case Notice(text):
                 lines.append((f"Warning. {text}", "group"))
-            case Paragraph(text):
-                lines.append((text, "plain"))
+            case str():
+                lines.append((block, "plain"))
     sheet.set_column(0, 0, _TEXT_WIDTH)
     for row, (text, style) in enumerate(lines):
         _put_text(sheet, row, 0, text, formats[style])
@@ -97,7 +88,7 @@ def _add_table(sheet: Any, table: Table, formats: dict[str, Any]) -> None:
     for number, row in enumerate(table.rows, 2):
         _put_text(sheet, number, 0, row.label, formats[row.role])
         place = 1
-        for column, cell in zip(table.columns, row.cells, strict=False):
+        for column, cell in zip(table.columns, row.cells, strict=True):
             _put_cell(sheet, number, place, cell, formats)
             place += len(column.parts) or 1
     if table.note:

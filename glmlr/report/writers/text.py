@@ -1,21 +1,11 @@
-"""A document as plain text for a terminal."""
+"""A summary's blocks as plain text for a terminal."""
 
 import textwrap
 from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
-from glmlr.report.document import (
-    Block,
-    Code,
-    Document,
-    Facts,
-    Heading,
-    Notice,
-    Paragraph,
-    Table,
-    printable,
-)
+from glmlr.report.document import Block, Notice, Table, printable
 
 # Prose fits any terminal. A table may run wider before its labels are wrapped.
 _PROSE_WIDTH, _TABLE_WIDTH = 80, 100
@@ -24,23 +14,20 @@ _LEAST_LABEL_WIDTH = 24
 _GAP = "  "
 
 
-def render(document: Document) -> str:
-    blocks = [Paragraph(document.title), *document.blocks] if document.title else document.blocks
+def render(*blocks: Block) -> str:
     return "\n\n".join("\n".join(_lines(block)) for block in blocks)
 
 
 def _lines(block: Block) -> Iterator[str]:
     match block:
-        case Heading(text) | Paragraph(text):
-            yield from _wrap(text)
+        case str():
+            yield from _wrap(block)
         case Notice(text):
             yield from _wrap(text, "Warning: ")
-        case Code(lines):
-            yield from map(printable, lines)
-        case Facts(items):
-            width = max(cell_len(name) for name, _ in items)
-            for name, text in items:
-                yield from _wrap(text, _pad(name, width) + _GAP)
+        case dict():
+            width = max(map(len, block))
+            for name, text in block.items():
+                yield from _wrap(text, name.ljust(width) + _GAP)
         case Table():
             yield from _table(block)
 
@@ -58,29 +45,24 @@ def _wrap(text: str, lead: str = "", width: int = _PROSE_WIDTH) -> list[str]:
     return [(" " * len(lead) if number else lead) + line for number, line in enumerate(lines)]
 
 
-def _pad(text: str, width: int, right: bool = False) -> str:
-    padding = " " * (width - cell_len(text))
-    return padding + text if right else text + padding
+def _padding(text: str, width: int) -> str:
+    return " " * (width - cell_len(text))
 
 
 def _table(table: Table) -> Iterator[str]:
-    grid = [table.header, *map(table.texts, table.rows)]
-    indents = ["", *(_GAP * (row.role == "member") for row in table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)][1:]
-    taken = sum(widths) + len(_GAP) * len(widths)
-    longest = max(
-        len(indent) + cell_len(texts[0]) for indent, texts in zip(indents, grid, strict=True)
-    )
-    room = max(min(longest, max(_TABLE_WIDTH - taken, _LEAST_LABEL_WIDTH)), 1)
-    if table.title:
-        yield from _wrap(table.title)
-    for number, (indent, (label, *cells)) in enumerate(zip(indents, grid, strict=True)):
-        fits = len(indent) + cell_len(label) <= room
-        first, *rest = _wrap(label, indent, room - len(_GAP) * (not fits)) or [""]
-        aligned = (_pad(cell, width, right=True) for cell, width in zip(cells, widths, strict=True))
-        yield _GAP.join([_pad(first, room), *aligned]).rstrip()
+    roles, grid = zip(*table.grid, strict=True)
+    indents = [_GAP * (role == "member") for role in roles]
+    labels, *columns = zip(*grid, strict=True)
+    widths = [len(_GAP) + max(map(cell_len, column)) for column in columns]
+    needs = [cell_len(indent + label) for indent, label in zip(indents, labels, strict=True)]
+    room = min(max(*needs, 1), max(_TABLE_WIDTH - sum(widths), _LEAST_LABEL_WIDTH))
+    yield from _wrap(table.title)
+    for role, indent, need, (label, *cells) in zip(roles, indents, needs, grid, strict=True):
+        first, *rest = _wrap(label, indent, room if need <= room else room - len(_GAP)) or [""]
+        aligned = (_padding(cell, width) + cell for cell, width in zip(cells, widths, strict=True))
+        yield "".join([first, _padding(first, room), *aligned]).rstrip()
         yield from (_GAP + line for line in rest)
-        if number == 0:
-            yield "-" * (room + taken)
+        if role == "header":
+            yield "-" * (room + sum(widths))
     if table.note:
         yield from _wrap(table.note)

@@ -1,6 +1,6 @@
 """A document as a Word file, in Word's own styles, so that a co-author can restyle it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,7 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Pt, RGBColor
 
 from glmlr.data.output import replacing
-from glmlr.report.document import (
-    Block,
-    Code,
-    Document,
-    Facts,
-    Figure,
-    Heading,
-    Notice,
-    Paragraph,
-    Table,
-    printable,
-)
+from glmlr.report.document import Block, Code, Document, Figure, Heading, Notice, Table, printable
 
 # In inches. Text of this size fits both A4 and US Letter.
 _MARGIN, _WIDTH, _PICTURE_HEIGHT = 1.0, 6.5, 8.0
@@ -77,16 +66,16 @@ def _add(file: Any, block: Block) -> None:
     match block:
         case Heading(text):
             file.add_heading(printable(text), 1)
-        case Paragraph(text):
-            file.add_paragraph(printable(text))
+        case str():
+            file.add_paragraph(printable(block))
         case Notice(text):
             paragraph = file.add_paragraph()
             paragraph.add_run("Warning. ", "Strong").font.color.rgb = RGBColor(0xB0, 0x40, 0x00)
             paragraph.add_run(printable(text))
         case Code(lines):
             file.add_paragraph("\n".join(map(printable, lines)), "Code")
-        case Facts(items):
-            for name, text in items:
+        case dict():
+            for name, text in block.items():
                 paragraph = file.add_paragraph(style="Fact")
                 paragraph.add_run(printable(name), "Strong")
                 paragraph.add_run("\t" + printable(text))
@@ -103,9 +92,8 @@ def _add(file: Any, block: Block) -> None:
 
 
 def _add_table(file: Any, table: Table) -> None:
-    grid = [table.header, *map(table.texts, table.rows)]
-    roles = ["header", *(row.role for row in table.rows)]
-    added = file.add_table(0, len(table.header))
+    roles, grid = zip(*table.grid, strict=True)
+    added = file.add_table(0, len(grid[0]))
     added.autofit = False
     for column, width in zip(added.columns, _widths(grid), strict=True):
         column.width = Inches(width)
@@ -135,7 +123,7 @@ def _xml(tag: str, content: str = "") -> Any:
     return parse_xml(f"<w:{tag} {nsdecls('w')}>{content}</w:{tag}>")
 
 
-def _widths(grid: list[list[str]]) -> list[float]:
+def _widths(grid: Sequence[list[str]]) -> list[float]:
     """Numbers get what keeps them on one line, then labels, and any rest is shared out."""
 
     def inches(texts: Iterable[str]) -> float:

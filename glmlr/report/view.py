@@ -1,0 +1,108 @@
+"""A fit as a user has asked to see it. Every table, sentence and plot starts from one."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from glmlr.checks import check_number, wrong
+from glmlr.data.columns import Level
+from glmlr.errors import InputError
+from glmlr.fitting.fit import Fit
+from glmlr.inference.combinations import coefficients, interval_method
+from glmlr.inference.contrasts import statement
+from glmlr.inference.odds import odds_ratios, removed_variables
+from glmlr.inference.variables import Variable, baseline_values, check_mapping, summaries
+
+
+@dataclass(frozen=True)
+class View:
+    """Labels for columns that the model does not use pass, so one dict serves a whole study."""
+
+    fit: Fit
+    per: Mapping[str, float] | None = None
+    at: Mapping[str, Any] | None = None
+    level: float = 0.95
+    ci: str | None = None
+    labels: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        for name, text in check_mapping("labels", self.labels, '{"lwt": "Weight"}').items():
+            check_text(f"labels[{name!r}]", text)
+        check_mapping("at", self.at, '{"age": 30}')
+        for label, uses in Counter(map(self.name, self.fit.design.formula.variables)).items():
+            if uses > 1:
+                raise InputError(
+                    f"{uses} variables would be called {label!r}. Give each its own label."
+                )
+        interval_method(self.fit, self.ci)
+        check_number("level", self.level, 0, 1, ends=False)
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return summaries(self.fit)
+
+    @cached_property
+    def adjusted(self) -> set[str]:
+        """The variables that effects are adjusted for: all but those that aliasing removed."""
+        return set(self.variables) - removed_variables(self.fit)
+
+    @cached_property
+    def base(self) -> dict[str, Level]:
+        """Where each variable and the offset sit while another moves."""
+        return baseline_values(self.fit, self.at)
+
+    def name(self, variable: str) -> str:
+        return (self.labels or {}).get(variable, variable)
+
+    def setting(self, name: str) -> str:
+        """A variable or the offset at its base, in words: "age = 23"."""
+        if name not in self.variables:
+            return f"{self.name(name)} = {self.base[name]:.4g}"
+        return statement(self.name(name), self.variables[name].show(self.base[name]))
+
+    @property
+    def outcome(self) -> str:
+        return self.name(self.fit.outcome.name)
+
+    @property
+    def classes(self) -> list[str]:
+        outcome = self.fit.outcome
+        return ["no event", "event"] if outcome.trials else list(map(str, outcome.classes))
+
+    def event(self, k: int | None = None) -> str:
+        """What the odds are of, such as "low = 1". Of many classes, `k` is one's position."""
+        outcome, name = self.fit.outcome, self.outcome
+        if outcome.trials is not None:
+            return f"an event ({name} out of {self.name(outcome.trials)})"
+        if self.fit.multinomial:
+            which = f"each class of {name}" if k is None else f"{name} = {outcome.classes[k]}"
+            return f"{which} against {outcome.classes[outcome.reference]}"
+        expression = outcome.formula.outcome
+        if outcome.classes[1] is True and expression.function == "I" and name == outcome.name:
+            condition = expression.args[0]
+            return condition.name if condition.function else f"{condition.name} = True"
+        return f"{name} = {outcome.classes[1]}"
+
+    def odds_ratios(self, crude: bool = False) -> pd.DataFrame:
+        return odds_ratios(self.fit, self.per, self.at, crude, self.level, self.ci, self.labels)
+
+
+def check_text(name: str, text: Any) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise wrong(name, text, "some text")
+
+
+def or_wald(view: View) -> View:
+    """The view, with Wald's limits where Firth's default profiles cannot be had."""
+    fit = view.fit
+    if fit.firth and view.ci is None and (fit.problem is None or not fit.estimate.converged):
+        try:
+            coefficients(fit, view.level)
+            view.odds_ratios()
+        except InputError:
+            return replace(view, ci="wald")
+    return view
