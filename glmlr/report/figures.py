@@ -65,9 +65,10 @@ def draw(sketch: Sketch) -> Block:
 
 def forest(view: View, table: pd.DataFrame) -> Iterator[Sketch]:
     shown = table.iloc[:_MOST_FOREST_ROWS]
+    parts = [shown]
     if forest_height(view, shown) > _PAGE_HEIGHT:
         shown = shown.loc[:, ~shown.columns.str.startswith("crude_")]
-    parts = _pages(shown, math.ceil(forest_height(view, shown) / _PAGE_HEIGHT))
+        parts = _pages(shown, math.ceil(forest_height(view, shown) / _PAGE_HEIGHT))
     for page, part in enumerate(parts, 1):
         caption = "Odds ratios, on a logarithmic axis"
         if len(parts) > 1:

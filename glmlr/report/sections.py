@@ -135,7 +135,7 @@ def methods(view: View, validation: Validation | None, check: Crosscheck | None)
         yield f"The fit was not cross-checked against statsmodels{cause}."
         return
     yield f"Cross-check: {check.summary}"
-    compared = check.table.filter(["statsmodels_estimate"]).notna().any(axis=None)
+    compared = check.table["statsmodels_estimate"].notna().any()
     if compared and len(check.table) <= _MOST_TERMS and not check.sampled:
         yield tables.crosscheck_table("glmlr beside statsmodels", check.table)
 

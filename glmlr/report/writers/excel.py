@@ -48,7 +48,7 @@ def write(document: Document, path: Path) -> None:
 
 
 def _put_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    """write_string never makes a formula or a link, but takes <r>…</r> for its own XML."""
+    """write_string never makes a formula or a link, but XlsxWriter 3.2 takes <r>…</r> for XML."""
     text = printable(text)
     sheet.write_string(row, column, f"{text} " if text.startswith("<r>") else text, style)
 
