@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""The kinds of array that pass between modules, and small helpers for them."""
 
 from typing import Any, TypeAlias
 
@@ -40,3 +40,8 @@ def to_dense(matrix: Matrix) -> Array:
 def scale_columns(matrix: Matrix, factors: Array) -> Matrix:
     scaled = matrix * factors
     return scaled if isinstance(scaled, np.ndarray) else scaled.tocsc()
+
+
+def own_generator(seed: int) -> np.random.Generator:
+    """Random numbers for choosing rows, unrelated to any that simulated them from this seed."""
+    return np.random.default_rng([seed, *b"glmlr"])

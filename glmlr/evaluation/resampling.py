@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmlr.core.arrays import Array, Mask
+from glmlr.core.arrays import Array, Mask, own_generator
 from glmlr.core.parts import LocalParts
 from glmlr.data.columns import Labels
 from glmlr.data.table import Table
@@ -17,11 +17,11 @@ from glmlr.errors import InputError
 from glmlr.evaluation.warm import is_plain, reweighted
 from glmlr.fitting.estimate import solve
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.folds import Units, list_units, make_folds
+from glmlr.fitting.folds import Units, clusters_of, list_units, make_folds
 from glmlr.fitting.options import CrossValidation, Options, Shrinkage
 from glmlr.fitting.outcome import Outcome
 from glmlr.fitting.problem import Problem, assemble
-from glmlr.fitting.sample import CLUSTER, Census, frequency
+from glmlr.fitting.sample import Census, frequency
 from glmlr.fitting.stepwise import select_terms
 from glmlr.formula.design import Design, learn
 from glmlr.formula.parse import mentioned_names, parse
@@ -62,15 +62,13 @@ class Procedure:
 
     def bootstrap(self, resamples: int, seed: int) -> Iterator[Array]:
         """Draws with replacement, of whole clusters if there are any."""
-        random, counts = np.random.default_rng(seed), self.units.counts
+        random, counts = own_generator(seed), self.units.counts
         if self.problem.options.cluster is None:
             total = counts.sum()
             draws = (random.multinomial(int(total), counts / total) for _ in range(resamples))
             return (draw.astype(float) for draw in draws)
-        labels = self.table[CLUSTER]
-        assert isinstance(labels, Labels)
-        present, cluster = np.unique(labels.codes, return_inverse=True)
-        shares = np.full(len(present), 1 / len(present))
+        cluster = clusters_of(self.problem, self.units)
+        shares = np.full(cluster.max() + 1, 1 / (cluster.max() + 1))
         return (counts * random.multinomial(len(shares), shares)[cluster] for _ in range(resamples))
 
     def refit(self, counts: Array) -> Fit:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from glmlr.checks import check_count
-from glmlr.core.arrays import Array, Codes
+from glmlr.core.arrays import Array, Codes, own_generator
 from glmlr.data.columns import Labels
 from glmlr.errors import InputError
 from glmlr.fitting.problem import Problem
@@ -70,7 +70,7 @@ def make_folds(
         check_count("folds", folds, 2)
         _check_enough(problem, units, folds)
         deal = _deal_units if problem.options.cluster is None else _deal_clusters
-        held_out = deal(problem, units, folds, np.random.default_rng(seed))
+        held_out = deal(problem, units, folds, own_generator(seed))
         made = (Fold(units.counts - test, test) for test in held_out)
     classes = problem.encoder.outcome.classes
     for number, fold in enumerate(made, 1):
@@ -126,7 +126,7 @@ def _deal_clusters(
     problem: Problem, units: Units, folds: int, random: np.random.Generator
 ) -> Iterator[Array]:
     """Largest first, each cluster joins the fold that has least of the classes that it holds."""
-    clusters = _clusters(problem)[units.rows]
+    clusters = clusters_of(problem, units)
     shares = np.zeros((clusters.max() + 1, units.classes.max() + 1))
     np.add.at(shares, (clusters, units.classes), units.counts)
     shares /= shares.sum(axis=0)
@@ -139,17 +139,17 @@ def _deal_clusters(
     return (units.counts * (home[clusters] == fold) for fold in range(folds))
 
 
-def _clusters(problem: Problem) -> Codes:
-    """The cluster of each row used, numbered without gaps."""
+def clusters_of(problem: Problem, units: Units) -> Codes:
+    """The cluster of each entry of `units`, numbered without gaps."""
     labels = problem.preview[CLUSTER]
     assert isinstance(labels, Labels)
-    return np.unique(labels.codes, return_inverse=True)[1]
+    return np.unique(labels.codes, return_inverse=True)[1][units.rows]
 
 
 def _given(problem: Problem, units: Units, splits: Sequence[tuple[Any, Any]]) -> Iterator[Fold]:
     count, cluster = problem.census.n_given, problem.options.cluster
     positions = problem.preview.positions[units.rows]
-    groups = positions if cluster is None else _clusters(problem)[units.rows]
+    groups = positions if cluster is None else clusters_of(problem, units)
     if not splits:
         raise InputError("folds holds no split. Give a number, or (train, test) pairs.")
     for number, split in enumerate(splits, 1):

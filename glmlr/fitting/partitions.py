@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glmlr.core.arrays import own_generator
 from glmlr.core.distributed import DaskParts, Origin
 from glmlr.data.cells import could_hold_na
 from glmlr.data.columns import Labels, Level, to_clusters
@@ -109,7 +110,7 @@ def prepare_partitions(formula: Formula, source: Frame | Folder, options: Option
 
 
 def _drawn(table: Table, chance: float, seed: int) -> Table:
-    rng = np.random.default_rng(seed)
+    rng = own_generator(seed)
     rows = rng.choice(len(table), rng.binomial(len(table), chance), replace=False)
     return copied(table, np.sort(rows))
 

@@ -206,3 +206,10 @@ def test_bootstrap_samples_that_lack_a_class_are_counted_or_if_common_refused():
 def test_bad_arguments_are_refused_by_name(arguments, message):
     with pytest.raises(glmlr.InputError, match=message):
         glmlr.fit(FORMULA, BIRTHS).validate(**arguments)
+
+
+def test_resamples_are_unrelated_to_data_simulated_from_the_same_seed():
+    random = np.random.default_rng(0)
+    noise, x = random.logistic(size=20_000), random.normal(size=20_000)
+    model = glmlr.fit("y ~ x", {"x": x, "y": x + noise > 0})
+    assert model.validate("bootstrap", 2).brier == pytest.approx(model.evaluate().brier, abs=3e-3)
