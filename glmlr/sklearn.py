@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmlr.api import announced
 from glmlr.core.arrays import Array
+from glmlr.core.block import Block
 from glmlr.core.parts import LocalParts, single_threaded_blas
 from glmlr.data.columns import Column, Labels, as_level
 from glmlr.data.sources import read
@@ -27,6 +28,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import (
+        assert_all_finite,
         check_array,
         check_consistent_length,
         check_is_fitted,
@@ -46,6 +48,7 @@ _WEIGHT = "(sample_weight)"
 _CERTAIN = 1e3
 # A slab of this many numbers is transposed within the processor's cache.
 _SLAB_ENTRIES, _SLABS_IN_TASK = 32_000, 32
+_SCORED_ROWS = 50_000
 
 
 class LogisticClassifier(ClassifierMixin, BaseEstimator):
@@ -143,15 +146,27 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
     def _by_class(self, X: Any, measure: Callable[[Scores], Array]) -> Array:
         """Classes × rows."""
         check_is_fitted(self)
-        scorer = self.model_._scorer
-        table = self._table(self._validated(X, reset=False), scorer.needs)
-        parts = LocalParts(table.split(scorer.layout.block_rows))
-        return np.hstack(list(parts.each(lambda part: measure(scorer.score(part)))))
+        scorer, X = self.model_._scorer, self._validated(X, reset=False)
+        if self.formula is not None or scorer.fit.estimate.separation is not None:
+            parts = LocalParts(self._table(X, scorer.needs).split(scorer.layout.block_rows))
+            return np.hstack(list(parts.each(lambda part: measure(scorer.score(part)))))
+        # X is the design as it stands, and copying it into blocks would take longer than this.
+        theta, shift = scorer.fit.estimate.theta, scorer.fit.estimate.intercept_shift
+
+        def score(start: int) -> Array:
+            x = Block(X[start : start + _SCORED_ROWS].T)
+            with np.errstate(invalid="ignore"):
+                linear = np.dot(theta[:, 1:], x.dense) + (theta[:, :1] + shift)
+            _require_finite(x.dense.T, np.vdot(linear, linear))
+            return measure(Scores(scorer.family, x, linear, None))
+
+        return np.hstack(list(LocalParts(range(0, len(X), _SCORED_ROWS)).each(score)))
 
     def _validated(self, X: Any, y: Any = "no_validation", reset: bool = True) -> Any:
         """X (with y, if given) as an array of numbers, unless it is a table under a formula."""
         if self.formula is None or not hasattr(X, "columns"):
-            return validate_data(self, X, y, reset=reset, dtype=[np.float64, np.float32])
+            floats = [np.float64, np.float32]
+            return validate_data(self, X, y, reset=reset, dtype=floats, ensure_all_finite=False)
         frame = read(X, [], everything=True)
         validate_data(self, frame, y, reset=reset, skip_check_array=True)
         if not reset:
@@ -177,13 +192,21 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         return table
 
 
+def _require_finite(X: Array, total: Any) -> None:
+    """scikit-learn's check, which takes a pass, made only if a sum over X has shown the need."""
+    if not np.isfinite(total):
+        assert_all_finite(X, input_name="X")
+
+
 def _by_column(X: Array) -> Array:
     """A copy of X, transposed so that each column is contiguous."""
     columns, step = np.empty(X.shape[::-1]), 1 + _SLAB_ENTRIES // X.shape[1]
 
     def copy(starts: range) -> None:
         for start in starts:
-            columns[:, start : start + step] = X[start : start + step].T
+            slab = X[start : start + step]
+            _require_finite(slab, np.vdot(slab, slab))
+            columns[:, start : start + step] = slab.T
 
     starts = range(0, len(X), step)
     tasks = [starts[at : at + _SLABS_IN_TASK] for at in range(0, len(starts), _SLABS_IN_TASK)]

@@ -152,3 +152,14 @@ def test_many_classes_are_not_taken_for_a_measurement(kind):
     X = np.random.default_rng(0).normal(size=(500, 2))
     labels = y.astype(str).astype(object) if kind is object else y.astype(kind)
     assert len(LogisticClassifier().fit(X, labels).classes_) == 25
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_is_refused_even_where_its_coefficient_is_zero(bad):
+    X = np.random.default_rng(1).normal(size=(200, 3))
+    fitted = LogisticClassifier(penalty=glmlr.Lasso(0.1)).fit(X, X[:, 0] > 0)
+    assert fitted.coef_[0, 2] == 0
+    X[7, 2] = bad
+    for rows in (X, np.asfortranarray(X), X[7:8]):
+        with pytest.raises(ValueError, match=r"NaN|infinity"):
+            fitted.predict_proba(rows)
