@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# The other two hold the decorators that wrap glmlr's own functions.
+_NOT_THE_USER = ("glmlr", "contextlib", "functools")
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the way out."""
@@ -25,7 +28,7 @@ class ConvergenceWarning(GlmlrWarning):
 def warn(message: str, category: type[GlmlrWarning] = GlmlrWarning) -> None:
     """Warn, pointing at the first line on the stack that is not glmlr's own."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "glmlr":
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USER:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -217,7 +217,7 @@ def _search(
 def describe(recession: Recession, coordinates: Coordinates) -> Separation:
     """Which coefficients are infinite, and whether every separating direction agrees on a sign."""
     span = coordinates.in_design_exactly(recession.span)
-    infinite = span.any(axis=1)
+    infinite = np.count_nonzero(span, axis=1) > 0
     direction = coordinates.in_design_within(recession.direction, infinite)
     signs = np.sign(coordinates.in_design_exactly(recession.direction)) * infinite
     cone = recession.cone

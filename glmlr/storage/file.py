@@ -12,7 +12,7 @@ from glmlr.data.columns import as_level
 from glmlr.data.output import check_destination, replacing
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
-from glmlr.fitting.options import GradientDescent, Options, Shrinkage
+from glmlr.fitting.options import Options
 from glmlr.fitting.outcome import Outcome
 from glmlr.formula.design import Design
 from glmlr.inference.anova import overall_test
@@ -107,10 +107,6 @@ def _plain_options(options: Options) -> Options:
         folds = [((), ())] * len(cv.folds) if isinstance(cv.folds, tuple) else cv.folds
         lams = None if cv.lams is None else [float(lam) for lam in cv.lams]
         changes["cv"] = replace(cv, folds=folds, lams=lams)
-    if isinstance(penalty := options.penalty, Shrinkage):
-        changes["penalty"] = replace(penalty, standardize=bool(penalty.standardize))
-    if isinstance(solver := options.solver, GradientDescent):
-        changes["solver"] = replace(solver, scale=bool(solver.scale))
     return replace(options, **changes)
 
 

@@ -174,3 +174,9 @@ def test_extra_memory_stays_under_one_and_a_half_times_the_columns(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * data.memory_usage().sum()
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(glmlr.GlmlrWarning) as caught:
+        glmlr.fit("y ~ x + I(2 * x)", {"y": [0, 1, 1, 0], "x": [1, 2, 3, 4]})
+    assert caught[0].filename == __file__

@@ -292,3 +292,9 @@ def test_lam_zero_is_refused_without_a_unique_finite_answer():
         glmlr.fit("y ~ x", SEPARATED, penalty=Ridge(0))
     with pytest.raises(InputError, match="combinations"):
         glmlr.fit("low ~ lwt + I(2 * lwt)", BIRTHWT, penalty=Lasso(0))
+
+
+def test_a_fraction_will_do_as_lam():
+    from fractions import Fraction
+
+    assert Ridge(Fraction(1, 10), standardize=1) == Ridge(0.1)
