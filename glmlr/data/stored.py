@@ -52,10 +52,14 @@ def parquet(request: Request, groups: Sequence[int] = (), first_row: int = 1) ->
             return
         for batch in source.iter_batches(CHUNK_CELLS // len(header) + 1, columns=header):
             frame = _chosen(from_arrow(pa.table(batch.select(columns))), wanted, first_row)
-            # Arrow's types keep a whole number whole in a column with gaps.
-            written = batch.to_pandas(ignore_metadata=True, types_mapper=pd.ArrowDtype)
+            written = batch.to_pandas(ignore_metadata=True, types_mapper=_arrow_dtype)
             yield frame, written.set_axis(frame.index)
             first_row += len(batch)
+
+
+def _arrow_dtype(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Arrow's types keep a whole number whole in a column with gaps. pandas fails on views."""
+    return None if kind == pa.string_view() else pd.ArrowDtype(kind)
 
 
 def stata(request: Request) -> Iterator[Part]:

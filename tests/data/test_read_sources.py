@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import glmlr
@@ -120,6 +121,13 @@ def test_stored_formats_whole_and_in_chunks(tmp_path, monkeypatch, suffix):
     assert len(parts) == 2
     pd.testing.assert_frame_equal(typed.astype(object), frame[["x", "dose"]].astype(object))
     assert (list(written), written["id"].iloc[0]) == (list(source), "007")
+
+
+def test_a_streamed_parquet_file_may_hold_string_views(tmp_path):
+    table = pa.table({"g": pa.array(["a", "b"], pa.string_view())})
+    pyarrow.parquet.write_table(table, tmp_path / "data.parquet")
+    for frame in next(read_chunks(tmp_path / "data.parquet", ["g"])):
+        assert frame["g"].astype(object).tolist() == ["a", "b"]
 
 
 def test_stata_labels_on_some_values_declare_no_levels(tmp_path):
