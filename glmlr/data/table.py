@@ -1,8 +1,9 @@
 """Clean columns of equal length, seen through a choice of rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from glmlr.errors import InputError, listing
 # Below this many rows, starting threads costs more than they save.
 THREADED_ROWS = 50_000
 # pandas takes as long to hand out a column as to copy 10,000 numbers, so short ones go together.
-_MANY_COLUMNS, _SHORT_ROWS = 40, 5_000
+_MANY_COLUMNS, _SHORT_ROWS = 20, 5_000
 
 Result = TypeVar("Result")
 
@@ -26,18 +27,19 @@ def each_column(work: Callable[[Any], Result], columns: Sequence[Any], rows: int
     return list(map(work, columns) if rows < THREADED_ROWS else LocalParts(columns).each(work))
 
 
-def _numeric_groups(
-    frame: pd.DataFrame, names: list[str]
-) -> tuple[dict[str, Column], list[pd.DataFrame]]:
-    """The plain numeric columns of a short, wide frame, and the frames that hold them."""
+def _numeric_groups(frame: pd.DataFrame, names: list[str]) -> list[pd.DataFrame]:
+    """The plain numeric columns of a short, wide frame, as a frame for each common type."""
     if len(names) < _MANY_COLUMNS or len(frame) > _SHORT_ROWS:
-        return {}, []
-    wanted = frame.columns.get_indexer_for(names)
-    types = frame.dtypes.to_numpy()[wanted]
-    plain = [dtype for dtype in set(types) if isinstance(dtype, np.dtype) and dtype.kind in "iuf"]
-    groups = [frame.take(wanted[[dtype is own for own in types]], axis=1) for dtype in plain]
-    pairs = (zip(group.columns.tolist(), group.to_numpy().T, strict=True) for group in groups)
-    return dict(chain.from_iterable(pairs)), groups
+        return []
+    wanted, places = set(names), defaultdict(list)
+    for place, name, dtype in zip(count(), frame.columns.tolist(), frame.dtypes.tolist()):
+        if name in wanted:
+            places[dtype].append(place)
+    return [
+        frame.copy(deep=False) if len(group) == frame.shape[1] else frame.take(group, axis=1)
+        for dtype, group in places.items()
+        if len(group) >= _MANY_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    ]
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Table:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, names: Iterable[str]) -> "Table":
         names = list(names)
-        stored, groups = _numeric_groups(frame, names)
+        stored: dict[str, Column] = {}
+        for group in (groups := _numeric_groups(frame, names)):
+            stored.update(zip(group.columns.tolist(), group.to_numpy().T, strict=True))
         series = {name: frame[name] for name in names if name not in stored}
         columns = each_column(lambda name: to_column(name, series[name]), list(series), len(frame))
         stored.update(zip(series, columns, strict=True))

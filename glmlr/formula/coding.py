@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy
-from patsy.contrasts import code_contrast_matrix
 from patsy.redundancy import pick_contrasts_for_term
 
 from glmlr.core.arrays import Array
+from glmlr.data.columns import Level
 from glmlr.errors import InputError, suggestion
 from glmlr.formula import levels
 from glmlr.formula.factors import Factor
 from glmlr.formula.limits import MAX_COLUMNS, MAX_POLY_LEVELS
 from glmlr.formula.parse import Formula
+
+_name = attrgetter("name")
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,13 @@ def code(
 ) -> tuple[tuple[Piece, ...], tuple[str, ...]]:
     """The pieces of the design, and the names of its columns."""
     contrasts = {name: _contrast(factor) for name, factor in factors.items() if factor.levels}
+    if not contrasts and all(factor.width == 1 for factor in factors.values()):
+        return _plain(formula)
     plan, total = [], 0
     for term, used, full in _subterms(formula, contrasts):
-        width = prod([_width(factors[n], contrasts.get(n), full.get(n)) for n in used])
+        width = 1
+        for name in used:
+            width *= _width(factors[name], contrasts.get(name), full.get(name))
         plan.append((term, used, full, total, width))
         total += width
         require_few_columns(total, term)
@@ -50,8 +56,7 @@ def code(
             columns.append(":".join(used) or term)
             continue
         for name, whole in full.items() - coded.keys():
-            known = list(factors[name].levels or ())
-            coded[name, whole] = code_contrast_matrix(whole, known, contrasts[name])
+            coded[name, whole] = _coded(contrasts[name], list(factors[name].levels or ()), whole)
         chosen = {name: coded[name, full[name]] for name in used if name in full}
         pieces.append(Piece(term, used, {n: c.matrix for n, c in chosen.items()}, start, width))
         names = [_column_names(factors[name], chosen.get(name)) for name in reversed(used)]
@@ -60,6 +65,13 @@ def code(
         repeated = pd.Index(columns)[pd.Index(columns).duplicated()][0]
         raise InputError(f"two design columns would be called {repeated!r}. Rename the levels.")
     return tuple(pieces), tuple(columns)
+
+
+def _plain(formula: Formula) -> tuple[tuple[Piece, ...], tuple[str, ...]]:
+    """With only single numeric factors, each term is one column, in the order written."""
+    terms = [()] * formula.intercept + [tuple(map(_name, term)) for term in formula.terms]
+    columns = tuple([":".join(term) or "Intercept" for term in terms])
+    return tuple([Piece(columns[at], term, {}, at, 1) for at, term in enumerate(terms)]), columns
 
 
 def require_few_columns(count: int, culprit: str) -> None:
@@ -80,8 +92,8 @@ def _subterms(
     """
     groups: dict[frozenset[str], list[tuple[str, ...]]] = {frozenset(): [()] * formula.intercept}
     for expressions in formula.terms:
-        term = tuple([expression.name for expression in expressions])
-        groups.setdefault(frozenset([n for n in term if n not in categorical]), []).append(term)
+        term = tuple(map(_name, expressions))
+        groups.setdefault(frozenset(term).difference(categorical), []).append(term)
     for numeric, terms in groups.items():
         if len(terms) == 1 and len(terms[0]) == len(numeric):
             yield ":".join(terms[0]) or "Intercept", terms[0], {}
@@ -96,17 +108,23 @@ def _subterms(
 def _width(factor: Factor, contrast: Any, full: bool | None) -> int:
     if factor.levels is None:
         return factor.width
-    return (
-        contrast.shape[1] if isinstance(contrast, np.ndarray) else len(factor.levels) - (not full)
-    )
+    if isinstance(contrast, np.ndarray):
+        return contrast.shape[1]
+    return len(factor.levels) - (not full)
+
+
+def _coded(contrast: Any, known: list[Level], full: bool) -> patsy.ContrastMatrix:
+    if isinstance(contrast, np.ndarray):
+        return patsy.ContrastMatrix(contrast, [f"[custom{j}]" for j in range(contrast.shape[1])])
+    return contrast.code_with_intercept(known) if full else contrast.code_without_intercept(known)
 
 
 def _column_names(factor: Factor, coded: patsy.ContrastMatrix | None) -> list[str]:
     if coded is not None:
         return [factor.name + suffix for suffix in coded.column_suffixes]
-    return (
-        [f"{factor.name}[{j}]" for j in range(factor.width)] if factor.width > 1 else [factor.name]
-    )
+    if factor.width == 1:
+        return [factor.name]
+    return [f"{factor.name}[{j}]" for j in range(factor.width)]
 
 
 def _contrast(factor: Factor) -> Any:
@@ -135,10 +153,8 @@ def _numbers(factor: Factor, given: Any, ndim: int, needs: str) -> Array:
         values = np.array(given, dtype=float)
     except ValueError:
         values = np.empty(0)
-    fits = (
-        values.ndim == ndim and len(values) == count and values.size and np.isfinite(values).all()
-    )
-    if not fits or (ndim == 1 and len(set(values)) < count):
+    fits = values.ndim == ndim and len(values) == count and np.isfinite(values).all()
+    if not (fits and values.size) or (ndim == 1 and len(set(values)) < count):
         raise InputError(f"in {factor.name}: {needs} for each of the {count:,} levels with rows.")
     return values
 
@@ -157,38 +173,21 @@ def _level(factor: Factor, given: Any) -> Any:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Evaluated:
-    """patsy's factor protocol, for values that are already known."""
-
-    label: str
-    values: Any
-    origin = None
-
-    def name(self) -> str:
-        return self.label
-
-    def memorize_passes_needed(self, state: dict, environment: Any) -> int:
-        return 0
-
-    def eval(self, state: dict, data: Any) -> Any:
-        return self.values
-
-
 def patsy_matrix(
     formula: Formula, factors: Mapping[str, Factor], values: Mapping[str, np.ndarray], rows: int
 ) -> Array:
     """The design matrix as patsy builds it, with no use of the pieces above."""
-    evaluated = {}
+    if not formula.terms:
+        return np.ones((rows, int(formula.intercept)))
+    data: dict[str, Any] = {name: values[name].T for name in factors}
     for name, factor in factors.items():
-        column: Any = values[name].T
         if factor.levels is not None:
-            column = pd.Categorical.from_codes(column, pd.Index(factor.levels, dtype=object))
-            column.contrast = _contrast(factor)
-        evaluated[name] = _Evaluated(name, column)
-    terms = [patsy.Term([evaluated[factor.name] for factor in term]) for term in formula.terms]
+            data[name] = pd.Categorical.from_codes(
+                data[name], pd.Index(factor.levels, dtype=object)
+            )
+            # patsy.C() would say the same, but then patsy looks up each row's level in Python.
+            data[name].contrast = _contrast(factor)
+    terms = [patsy.Term([patsy.LookupFactor(f.name) for f in term]) for term in formula.terms]
     description = patsy.ModelDesc([], [patsy.INTERCEPT] * formula.intercept + terms)
-    if not description.rhs_termlist:
-        return np.empty((rows, 0))
-    frame, keep_all = pd.DataFrame(index=range(rows)), patsy.NAAction(NA_types=[])
-    return np.asarray(patsy.dmatrix(description, frame, patsy.EvalEnvironment([]), keep_all))
+    keep_all = patsy.NAAction(NA_types=[])
+    return np.asarray(patsy.dmatrix(description, data, patsy.EvalEnvironment([]), keep_all))

@@ -8,9 +8,9 @@ from typing import Any
 from glmlr.errors import InputError, listing, suggestion
 from glmlr.formula.expression import Expression, Scope, read, string_value
 from glmlr.formula.functions import CONSTANTS, CONTRASTS
-from glmlr.formula.limits import MAX_COLUMNS, MAX_EXPANSION
+from glmlr.formula.limits import MAX_COLUMNS
 from glmlr.formula.terms import expand, split
-from glmlr.formula.tokens import KEYWORDS, Token, fault, tokens_of
+from glmlr.formula.tokens import KEYWORDS, Token, fault, quoted, tokens_of
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,30 @@ def parse(
     >>> parse("y ~ a * b + . - c", ["y", "a", "b", "c", "d", "w"], reserved=["w"]).term_names
     ('a', 'b', 'a:b', 'd')
     """
-    if not isinstance(namespace, Mapping | None):
-        raise InputError("namespace must be a dict of functions and constants, by name.")
     left, right = _sides(text, tokens_of(text))
     scope = Scope(dict.fromkeys(columns), namespace or {})
     outcome = _outcome(text, left, scope)
-    factors = _Factors(text, scope, {*outcome.variables, *reserved})
-    intercept, terms = expand(text, right, factors.names_of)
+    left_out = {*outcome.variables, *reserved}
+    factors: dict[str, Expression] = {}
+    spellings: dict[str, Expression] = {}  # a column is one factor, however it is quoted
+
+    def names_of(tokens: list[Token]) -> list[str]:
+        is_dot = len(tokens) == 1 and tokens[0].text == "."
+        names = []
+        for factor in _others(scope, left_out) if is_dot else [_expression(text, tokens, scope)]:
+            if factor.function is None:
+                factor = spellings.setdefault(factor.variables[0], factor)
+            factors[factor.name] = factor
+            names.append(factor.name)
+        return names
+
+    intercept, terms = expand(text, right, names_of)
     if len(terms) + intercept > MAX_COLUMNS:
         raise InputError(
             f"the formula has {len(terms):,} terms, and the limit is {MAX_COLUMNS:,} design "
             "columns. Use fewer variables or interactions."
         )
-    by_name = factors.by_name.__getitem__
-    expanded = tuple(tuple(map(by_name, term)) for term in terms)
+    expanded = tuple([tuple(map(factors.__getitem__, term)) for term in terms])
     formula = Formula(text, outcome, intercept, expanded, scope.constants)
     if set(outcome.variables).issubset(formula.variables):
         raise InputError(
@@ -151,32 +161,11 @@ def _expression(text: str, tokens: list[Token], scope: Scope) -> Expression:
     return read(tokens, scope)
 
 
-@dataclass
-class _Factors:
-    """Reads the variables of the right side. A column is one factor, however it is quoted."""
-
-    text: str
-    scope: Scope
-    left_out: set[str]
-    by_name: dict[str, Expression] = field(default_factory=dict)
-    by_column: dict[str, Expression] = field(default_factory=dict)
-    dotted: int = 0
-
-    def names_of(self, tokens: list[Token]) -> list[str]:
-        if len(tokens) > 1 or tokens[0].text != ".":
-            return [self.register(_expression(self.text, tokens, self.scope))]
-        others = [name for name in self.scope.columns if name not in self.left_out]
-        self.dotted += len(others)
-        if not others:
-            raise InputError("'.' stands for the other columns, and there are none.")
-        if self.dotted > MAX_EXPANSION:
-            raise InputError(f"'.' gives more than the limit of {MAX_COLUMNS:,} design columns.")
-        if odd := [name for name in others if not isinstance(name, str)]:
-            raise InputError(f"column names must be text. Rename {listing(odd)}.")
-        return [self.register(self.scope.column(name)) for name in others]
-
-    def register(self, expression: Expression) -> str:
-        if expression.function is None:
-            expression = self.by_column.setdefault(expression.variables[0], expression)
-        self.by_name[expression.name] = expression
-        return expression.name
+def _others(scope: Scope, left_out: Collection[str]) -> list[Expression]:
+    """The columns that '.' stands for."""
+    others = [name for name in scope.columns if name not in left_out]
+    if not others:
+        raise InputError("'.' stands for the other columns, and there are none.")
+    if odd := [name for name in others if not isinstance(name, str)]:
+        raise InputError(f"column names must be text. Rename {listing(odd)}.")
+    return [Expression(quoted(name), (name,)) for name in others]

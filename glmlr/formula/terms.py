@@ -36,9 +36,15 @@ def expand(
     text: str, tokens: list[Token], names_of: Callable[[list[Token]], list[str]]
 ) -> tuple[bool, list[tuple[str, ...]]]:
     """Whether there is an intercept, and the factors of each term, in the order written."""
+    algebra = _Algebra()
+
+    def counted(group: list[Token]) -> list[str]:
+        algebra.spend(len(names := names_of(group)))
+        return names
+
     try:
-        tree = infix_parse(_patsy_tokens(text, tokens, names_of), _OPERATORS, _ATOMS)
-        total = _Algebra(text).evaluate(tree, 0)
+        tree = infix_parse(_patsy_tokens(text, tokens, counted), _OPERATORS, _ATOMS)
+        total = algebra.evaluate(tree, 0)
     except PatsyError as error:
         message = error.message.replace("a noun", "a term") + "."
         raise fault(text, error.origin.start if error.origin else 0, message) from None
@@ -100,9 +106,7 @@ def _is_syntax(group: list[Token]) -> bool:
 class _Algebra(Evaluator):
     """patsy's evaluator, given operands that are already worked out and known to be small."""
 
-    def __init__(self, text: str) -> None:
-        super().__init__()
-        self.text, self.formed = text, 0
+    formed = 0  # terms so far, repeats included
 
     def eval(self, tree: ParseNode | IntermediateExpr) -> IntermediateExpr:
         return tree if isinstance(tree, IntermediateExpr) else super().eval(tree)
@@ -111,8 +115,7 @@ class _Algebra(Evaluator):
         if depth > MAX_NESTING:
             raise PatsyError(f"operations nest beyond the limit of {MAX_NESTING}", node)
         if node.type == "FACTORS":
-            self.spend(len(node.token.extra))
-            return _Sum({frozenset((name,)): (name,) for name in node.token.extra})
+            return _Sum({frozenset(term): term for term in zip(node.token.extra)})
         if node.type in ("+", "-") and len(node.args) == 2:
             return self.add_up(node, depth + 1)
         if node.type == "+":
@@ -173,5 +176,5 @@ class _Algebra(Evaluator):
         if self.formed > MAX_EXPANSION:
             raise InputError(
                 "the formula multiplies out into too many terms: the limit is "
-                f"{MAX_COLUMNS:,} design columns. Cross fewer variables, or use a lower power."
+                f"{MAX_COLUMNS:,} design columns. Use fewer variables, or a lower power."
             )

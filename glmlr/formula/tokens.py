@@ -91,6 +91,6 @@ def quoted(column: str) -> str:
     >>> quoted("Sepal.Length"), quoted("two words")
     ('Sepal.Length', '`two words`')
     """
-    if _is_name(column) and column != "Intercept":
+    if (column.isidentifier() or _is_name(column)) and column != "Intercept":
         return column
     return f"Q({column!r})" if "`" in column else f"`{column}`"

@@ -11,6 +11,7 @@ import pytest
 
 import glmlr
 from glmlr.data.columns import to_clusters
+from glmlr.data.table import Table
 from glmlr.errors import InputError
 
 DATA = pd.DataFrame({"y": [0, 0, 1, 0, 1, 1, 0, 1, 1, 1], "x": [1, 1, 1, 2, 2, 2, 3, 3, 3, 3]})
@@ -65,6 +66,19 @@ def test_arrow_string_views_are_text():
     assert_same(glmlr.fit("y ~ g", views), expected)
     np.testing.assert_allclose(expected.predict(views), expected.predict(DATA.assign(g=text)))
     assert to_clusters("g", views["g"]).codes.tolist() == [-1, *[0, 1, 2] * 3]
+
+
+def test_a_wide_frame_keeps_each_columns_values_and_type():
+    types = ["float64", "float32", "int8", "Float64"] * 20 + ["uint8", "bool", "category"]
+    frame = pd.DataFrame(np.arange(249).reshape(3, -1) % 100).add_prefix("x")
+    frame = frame.astype(dict(zip(frame, types, strict=True)))
+    names, before = list(frame)[:0:-1], frame.copy()
+    table = Table.from_frame(frame, names)
+    frame.iloc[0, :80] = 1
+    assert list(table.stored) == names
+    assert [table.stored[f"x{at}"].dtype for at in (4, 5, 6)] == types[:3]
+    for name in names:
+        np.testing.assert_array_equal(table.numbers(name), before[name].astype(float))
 
 
 def test_a_polars_type_that_arrow_lacks():
