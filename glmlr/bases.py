@@ -36,7 +36,10 @@ class _Transform:
     def memorize_finish(self) -> None:
         columns = np.ascontiguousarray(np.hstack(self._chunks))
         self._chunks.clear()
-        self._state = self._basis.learn([*columns, *self._literals], self._kwargs, None)
+        try:
+            self._state = self._basis.learn([*columns, *self._literals], self._kwargs)
+        except InputError as error:
+            raise InputError(f"in {self._basis.name}(), {error}") from None
 
     def transform(self, *args: Any, **kwargs: Any) -> Array | pd.DataFrame:
         values, _ = self._split(args)

@@ -89,7 +89,7 @@ def to_column(name: str, series: pd.Series) -> Column:
             return series.astype(object).to_numpy(dtype=float, na_value=np.nan)
         except OverflowError:
             raise InputError(f"column {name!r} holds a number too large. Rescale it.") from None
-    return to_labels(name, series)
+    return _to_labels(name, series)
 
 
 def _without_views(series: pd.Series) -> pd.Series:
@@ -105,7 +105,7 @@ def _all_numbers(series: pd.Series) -> bool:
     return all(issubclass(each, Real | Decimal) and each is not bool for each in types)
 
 
-def to_labels(name: str, series: pd.Series) -> Labels:
+def _to_labels(name: str, series: pd.Series) -> Labels:
     """Any column as categories: a Categorical in its own order, and others sorted."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, values, declared = series.array.codes, series.dtype.categories, True

@@ -1,5 +1,6 @@
 """Any source of data as a pandas frame that holds the wanted columns."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -45,13 +46,12 @@ def read(
     return _from_table(data, names, everything)
 
 
-def read_chunks(data: Any, names: Sequence[str], *, text: Collection[str] = ()) -> Iterator[Part]:
+def read_chunks(
+    path: str | os.PathLike[str] | File, names: Sequence[str], *, text: Collection[str] = ()
+) -> Iterator[Part]:
     """Consecutive rows in bounded memory: the wanted columns typed, and all columns as written."""
-    if file := as_file(data):
-        yield from _parts(Request(file, names, text=text, streaming=True))
-    else:
-        frame = read(data, names, everything=True)
-        yield frame, frame
+    file = path if isinstance(path, File) else File(path)
+    return _parts(Request(file, names, text=text, streaming=True))
 
 
 def check_names(columns: pd.Index, names: Sequence[str], everything: bool) -> None:

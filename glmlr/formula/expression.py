@@ -243,9 +243,8 @@ class _Reader:
         given = dict(zip(("data", "contrast", "levels"), node.args, strict=False)) | keywords
         if depth > 1:
             raise self.error("C() must be the outermost call. For an interaction, write C(g):x.")
-        if len(given) < len(node.args) + len(keywords) or {*given} - {"contrast", "levels"} != {
-            "data"
-        }:
+        repeated = len(given) < len(node.args) + len(keywords)
+        if repeated or given.keys() - {"contrast", "levels"} != {"data"}:
             raise self.error(
                 "write C(x), C(x, Treatment(reference='a')) or C(x, levels=['a', 'b'])."
             )

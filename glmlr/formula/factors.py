@@ -161,11 +161,8 @@ def _require_row_wise(node: Expression, rows: Interpreter) -> None:
         first = whole.reshape(count, -1)[:, 0]
         subsets += [first.argmin(keepdims=True), first.argmax(keepdims=True)]
     for subset in subsets:
-        part, expected = (
-            plain(replace(rows, table=rows.table.take(subset)).value(node)),
-            whole[subset],
-        )
-        if part.shape != expected.shape or not _alike(part, expected):
+        part = plain(replace(rows, table=rows.table.take(subset)).value(node))
+        if not _alike(part, whole[subset]):
             raise InputError(
                 f"{node.name} gives a row different values depending on the other rows, so it "
                 "could not be applied to new data. Compute it as a column of the data, or use "
@@ -174,7 +171,9 @@ def _require_row_wise(node: Expression, rows: Interpreter) -> None:
 
 
 def _alike(first: np.ndarray, second: np.ndarray) -> bool:
-    if first.dtype != float or second.dtype != float:
-        return first.dtype == second.dtype and bool((first == second).all())
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    if first.dtype != float:
+        return np.array_equal(first, second)
     size = np.abs(second[np.isfinite(second)]).max(initial=0)
     return np.allclose(first, second, rtol=0, atol=_ROW_WISE_TOLERANCE * size, equal_nan=True)

@@ -246,8 +246,7 @@ def blaming(node: Expression) -> Iterator[None]:
     except GlmlrWarning:
         raise
     except InputError as error:
-        reason = str(error).removeprefix(f"in {node.function}(), ")
-        raise InputError(f"in {node.name}: {reason}") from None
+        raise InputError(f"in {node.name}: {error}") from None
     except Exception as error:
         raise InputError(f"{node.name} failed with {type(error).__name__}: {error}") from error
 

@@ -165,6 +165,14 @@ def test_bs_continues_as_in_r_and_warns():
     assert_allclose(values, expected, atol=1e-12)
 
 
+def test_cr_spans_the_curves_of_ns_in_r():
+    # predict(splines::ns(x, knots = c(4, 11)), c(-2, 1, 3, 9, 16, 22, 30))[, 1]
+    new = np.array([-2.0, 1, 3, 9, 16, 22, 30])
+    expected = [0.2069211, 0, -0.1165174, 0.2482085, 0.4014313, -0.1539658, -1.031104]
+    ours = np.c_[new**0, expand("cr", [SEVEN], [new], knots=[4, 11])]
+    assert_allclose(ours @ np.linalg.lstsq(ours, expected)[0], expected, atol=1e-7)
+
+
 def test_cr_is_centred_and_linear_beyond_its_knots():
     assert_allclose(cr(X, 4).mean(axis=0), 0, atol=1e-14)
     assert abs(np.corrcoef(cr(X, 1)[:, 0], X)[0, 1]) == pytest.approx(1)

@@ -112,13 +112,15 @@ class Basis:
     ) -> State:
         """The state for a call's arguments: finite columns first, then literal options."""
         columns = list(takewhile(_is_column, args))
-        try:
-            options = self._options(len(columns), args[len(columns) :], kwargs)
-            with np.errstate(all="ignore"), single_threaded_blas():
-                state = self.learner(_sample(columns, weights), **options)
-            require_finite(*(value for value in state.values() if not isinstance(value, str)))
-        except InputError as error:
-            raise InputError(f"in {self.name}(), {error}") from None
+        options = self._options(len(columns), args[len(columns) :], kwargs)
+        sample = Sample(columns, weights)
+        if weights is not None and not weights.all():
+            sample = sample[weights > 0]
+        if not len(sample):
+            raise InputError("there are no complete rows to learn from. Check for missing values.")
+        with np.errstate(all="ignore"), single_threaded_blas():
+            state = self.learner(sample, **options)
+        require_finite(*(value for value in state.values() if not isinstance(value, str)))
         return {
             key: value.item() if isinstance(value, np.generic) else value
             for key, value in state.items()
@@ -159,14 +161,3 @@ def require_finite(*values: Any) -> None:
 
 def _is_column(arg: Any) -> bool:
     return isinstance(arg, np.ndarray) and arg.ndim > 0
-
-
-def _sample(columns: Sequence[Array], weights: Array | None) -> Sample:
-    if len({column.shape for column in columns}) > 1 or columns[0].ndim > 1:
-        raise InputError("each variable must be a single column, and all must be of one length.")
-    sample = Sample(columns, weights)
-    if weights is not None and not weights.all():
-        sample = sample[weights > 0]
-    if not len(sample):
-        raise InputError("there are no complete rows to learn from. Check for missing values.")
-    return sample
