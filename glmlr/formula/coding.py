@@ -185,7 +185,7 @@ def patsy_matrix(
             data[name] = pd.Categorical.from_codes(
                 data[name], pd.Index(factor.levels, dtype=object)
             )
-            # patsy.C() would say the same, but then patsy looks up each row's level in Python.
+            # patsy's C() would say the same, but then patsy looks up each row's level in Python.
             data[name].contrast = _contrast(factor)
     terms = [patsy.Term([patsy.LookupFactor(f.name) for f in term]) for term in formula.terms]
     description = patsy.ModelDesc([], [patsy.INTERCEPT] * formula.intercept + terms)

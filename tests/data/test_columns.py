@@ -60,12 +60,12 @@ def test_dates_are_categories_only_when_asked(days):
 
 
 def test_arrow_string_views_are_text():
-    text = [None, *"abcabcabc"]
+    text = [None, *"abbcacabc"]
     views = DATA.assign(g=pd.arrays.ArrowExtensionArray(pa.array(text, pa.string_view())))
     expected = glmlr.fit("y ~ g", DATA.assign(g=text))
     assert_same(glmlr.fit("y ~ g", views), expected)
     np.testing.assert_allclose(expected.predict(views), expected.predict(DATA.assign(g=text)))
-    assert to_clusters("g", views["g"]).codes.tolist() == [-1, *[0, 1, 2] * 3]
+    assert to_clusters("g", views["g"]).codes.tolist() == [-1, 0, 1, 1, 2, 0, 2, 0, 1, 2]
 
 
 def test_a_wide_frame_keeps_each_columns_values_and_type():
