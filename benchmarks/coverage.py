@@ -23,7 +23,10 @@ METHODS = {
     "Wald": ({}, "wald"),
     "profile": ({}, "profile"),
     "Firth": ({"penalty": glmlr.Firth()}, "profile"),
+    "HC0": ({"cov": "HC0"}, "wald"),
+    "HC3": ({"cov": "HC3"}, "wald"),
     "cluster": ({"cluster": "group"}, "wald"),
+    "sampling weights": ({"sampling_weights": "weight"}, "wald"),
 }
 Draw = Callable[[np.random.Generator, float], pd.DataFrame]
 
@@ -64,11 +67,21 @@ def clustered(random: np.random.Generator, effect: float) -> pd.DataFrame:
     return pd.DataFrame({"x": x, "z": z, "y": y, "group": group})
 
 
+def surveyed(random: np.random.Generator, effect: float) -> pd.DataFrame:
+    """About 1,000 rows, drawn with chances that bias an unweighted fit."""
+    people = continuous(4_000)(random, effect)
+    chance = np.where(people["y"] & (people["x"] > 0), 0.5, 0.2)
+    return people.assign(weight=1 / chance)[random.random(len(people)) < chance]
+
+
 SCENARIOS = [
-    Scenario("1,000 rows", 0.7, continuous(1_000), ("Wald", "profile", "Firth")),
+    Scenario("1,000 rows", 0.7, continuous(1_000), ("Wald", "profile", "Firth", "HC0", "HC3")),
     Scenario("100 rows", 0.7, continuous(100), ("Wald", "profile", "Firth")),
     Scenario("100 rows, 12 exposed, odds ratio 20", 3.0, sparse, ("profile", "Firth"), ("Wald",)),
     Scenario("80 clusters of 10 rows", 0.5, clustered, ("cluster",), ("Wald",)),
+    Scenario(
+        "a sample that favours exposed events", 0.7, surveyed, ("sampling weights",), ("Wald",)
+    ),
 ]
 
 

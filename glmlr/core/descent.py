@@ -34,15 +34,16 @@ def descend(objective: Stretch, weight: float, rate: float, steps: int, least: f
 
     A small gradient proves little on badly scaled columns, so the minimum itself is the test.
     """
-    length, thresholds = rate / weight, objective.thresholds.ravel()
-    point = objective.at(np.zeros(len(thresholds)))
+    length = rate / weight
+    pulls = length * objective.thresholds.ravel()
+    point = objective.at(np.zeros(len(pulls)))
     values, overshoots, goal = [point.value], [], weight * least * (1 + _ARRIVED)
     for step in track(range(steps), "Descending", steps):
         if point.value <= goal:
             break
         with np.errstate(over="ignore", invalid="ignore"):
             moved = point.beta - length * point.gradient
-            shrunk = moved - np.clip(moved, -length * thresholds, length * thresholds)
+            shrunk = moved - np.minimum(np.maximum(moved, -pulls), pulls)
             point, before = objective.at(shrunk), point
             if not _fell(before, point, length):
                 overshoots.append(step)

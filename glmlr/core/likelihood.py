@@ -90,15 +90,14 @@ class Binomial(Family):
     def loss(self, log_odds: Array, rows: Rows) -> Loss:
         # Everything is written in the smaller of p and 1 − p, which keeps its precision.
         eta = self._limit(log_odds[..., 0, :], rows.excluded)
-        odds = np.exp(np.copysign(eta, -1.0))
-        missed = np.subtract(~np.signbit(eta), rows.y, dtype=float)
-        value = _log1p_sum(odds, rows.weight) + np.dot(missed * eta, rows.weight)
-        larger = 1.0 / (1.0 + odds)
-        smaller = np.multiply(odds, larger, out=odds)
+        odds = np.exp(-np.abs(eta))
+        total, missed = 1.0 + odds, (~np.signbit(eta) - rows.y).astype(float, copy=False)
+        value = _log_sum(total, odds, rows.weight) + np.dot(missed * eta, rows.weight)
+        smaller = np.divide(odds, total, out=odds)
         missed -= np.copysign(smaller, eta)
         missed *= rows.weight
         return Loss(
-            value, missed[..., None, :], lambda at=...: [rows.weight * smaller[at] * larger[at]]
+            value, missed[..., None, :], lambda at=...: [rows.weight * smaller[at] / total[at]]
         )
 
     def totals(self, y: np.ndarray, weight: Array) -> Array:
@@ -154,12 +153,12 @@ class Multinomial(Family):
         return np.where(y == np.arange(self.classes)[:, None], -1, y)
 
 
-def _log1p_sum(odds: Array, weight: Array) -> Any:
-    """Σ weight · log(1 + odds) for odds up to 1. Unweighted, the logs of products will do."""
+def _log_sum(total: Array, odds: Array, weight: Array) -> Any:
+    """Σ weight · log(total), where that is 1 + odds. Unweighted, the logs of products will do."""
     if len(weight) < _MANY_ROWS or (weight != 1).any():
         return np.dot(np.log1p(odds), weight)
     whole = len(weight) - len(weight) % _FACTORS
-    products = (1.0 + odds[..., :whole]).reshape(*odds.shape[:-1], _FACTORS, -1).prod(axis=-2)
+    products = total[..., :whole].reshape(*odds.shape[:-1], _FACTORS, -1).prod(axis=-2)
     return np.log(products).sum(axis=-1) + np.log1p(odds[..., whole:]).sum(axis=-1)
 
 

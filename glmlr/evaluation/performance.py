@@ -254,6 +254,6 @@ def evaluate(fit: Fit, data: Any = None, threshold: float = 0.5, level: float = 
         table = fit.rows_for("evaluate() without data", in_memory=True).preview
     else:
         table, census = new_rows(scorer, data)
-        dropped = census.n_given - census.n_rows - census.n_weightless
+        dropped = census.n_incomplete
     rows, classes = forecast(scorer, table), fit.outcome.classes
     return Evaluation(rows, fit.options, classes, data is None, threshold, level, dropped)

@@ -20,7 +20,7 @@ from glmlr.errors import InputError
 from glmlr.fitting.options import Options
 from glmlr.fitting.outcome import count_labels, learn_outcome
 from glmlr.fitting.preview import Search, copied, learn_design, sorted_levels, stacked
-from glmlr.fitting.problem import Problem, assemble, tally, tally_missing
+from glmlr.fitting.problem import Problem, assemble
 from glmlr.fitting.sample import (
     CLUSTER,
     Census,
@@ -29,6 +29,7 @@ from glmlr.fitting.sample import (
     to_table,
     usable_rows,
 )
+from glmlr.fitting.tallies import tally, tally_missing
 from glmlr.formula.interpret import Kind, kind_of
 from glmlr.formula.parse import Formula
 

@@ -34,6 +34,10 @@ class Census:
     missing_class_counts: dict[str, tuple[float, ...]] | None = None  # the same, for `missing`
     n_clusters: int | None = None
 
+    @property
+    def n_incomplete(self) -> int:
+        return self.n_given - self.n_rows - self.n_weightless
+
     def __add__(self, other: "Census") -> "Census":
         return Census(
             self.n_given + other.n_given,

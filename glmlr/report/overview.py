@@ -32,7 +32,7 @@ def dropped(fit: Fit) -> dict[str, int]:
     """How many rows were dropped, by cause."""
     census = fit.census
     causes = {
-        "as incomplete": census.n_given - census.n_rows - census.n_weightless,
+        "as incomplete": census.n_incomplete,
         "for having no weight": census.n_weightless,
     }
     return {cause: rows for cause, rows in causes.items() if rows}
