@@ -3,7 +3,7 @@
 import math
 import reprlib
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -57,6 +57,12 @@ def check_numbers(name: str, value: Any, wanted: str, most_dimensions: int) -> n
     if not numeric or array.ndim > most_dimensions:
         raise wrong(name, value, wanted)
     return array.astype(float)
+
+
+def check_mapping(name: str, value: Any, example: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping | None):
+        raise wrong(name, value, f"a dict by variable, such as {example}")
+    return value or {}
 
 
 def wrong(name: str, value: Any, wanted: str) -> InputError:

@@ -66,6 +66,11 @@ def as_level(value: Any) -> Level:
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
 
 
+def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Numbers, then text."""
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
 def to_column(name: str, series: pd.Series) -> Column:
     """Numbers (NaN where missing) for a numeric column, and labels for any other."""
     kind = series.dtype.kind
@@ -116,7 +121,7 @@ def _to_labels(name: str, series: pd.Series) -> Labels:
     found = [as_level(value) for value in values.tolist()]
     levels = list(dict.fromkeys(found))
     if not declared:
-        levels.sort(key=lambda level: (isinstance(level, str), level))
+        levels = list(sorted_levels(levels))
     position = {level: code for code, level in enumerate(levels)}
     return Labels(codes, (), declared).recoded((position[level] for level in found), levels)
 

@@ -51,7 +51,7 @@ def grids(request: Request) -> Iterator[Grid]:
         head = [(row, reader.line_num) for row in reader] or [([], 0)]
         top = header_row([row for row, _ in head], names)
         header, skipped = head[top]
-        wanted = locate(header, names, request.everything, str(file))
+        wanted = locate(header, request.names_in(header), request.everything, str(file))
         if not any("".join(row).strip() for row, _ in head[top + 1 :]) and len(lines) < HEAD_ROWS:
             return
         # Where semicolons separate cells, 1.234 is as likely to be a thousand as one.

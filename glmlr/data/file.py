@@ -75,6 +75,10 @@ class Request:
     text: Collection[str] = ()  # columns that are not to become numbers or booleans
     used: Callable[[list[str]], Collection[str]] = list  # picks the columns worth typing
     streaming: bool = False  # a part at a time, with every column as written beside those wanted
+    optional: Collection[str] = ()  # columns to take if they are there
+
+    def names_in(self, header: Sequence[str]) -> list[str]:
+        return [*self.names, *(title.strip() for title in header if title.strip() in self.optional)]
 
 
 def as_file(data: object) -> File | None:

@@ -12,7 +12,9 @@ from glmlr.errors import InputError
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
     """Refuse, before any work is done, a path that cannot be written."""
-    path = Path(path).expanduser()
+    if "\0" in os.fspath(path):
+        raise InputError(f"{os.fspath(path)!r} cannot name a file, as it holds a null character.")
+    path = Path(os.path.expanduser(path))
     if not path.parent.is_dir():
         raise InputError(f"the folder {str(path.parent)!r} does not exist. Create it first.")
     if path.exists() and not path.is_file():

@@ -58,7 +58,9 @@ class Frame:
 
     data: Any
 
-    def columns(self, names: Sequence[str], everything: bool) -> list[str]:
+    def columns(
+        self, names: Sequence[str], everything: bool, optional: Collection[str] = ()
+    ) -> list[str]:
         check_names(self.data.columns, names, everything)
         return self.data.columns.tolist()
 
@@ -106,9 +108,12 @@ class Folder:
     def is_text(self) -> bool:
         return self.pieces[0].groups is None
 
-    def columns(self, names: Sequence[str], everything: bool) -> list[str]:
+    def columns(
+        self, names: Sequence[str], everything: bool, optional: Collection[str] = ()
+    ) -> list[str]:
         """Those of the first file that has rows. Every other must have the ones that are used."""
         _, written = next(self.chunks(names, text=names))
+        names = [*names, *(name for name in optional if name in written.columns)]
         return list(locate(written.columns.tolist(), names, everything, "the files"))
 
     def chunks(self, names: Sequence[str], text: Collection[str]) -> Iterator[stored.Part]:

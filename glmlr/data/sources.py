@@ -30,20 +30,22 @@ def read(
     everything: bool = False,
     text: Collection[str] = (),
     used: Callable[[list[str]], Collection[str]] = list,
+    optional: Collection[str] = (),
 ) -> pd.DataFrame:
     """The columns called `names`, or with `everything` all of them, from a table or a file.
 
     A pandas frame comes back as it is. A file's index is the row number that a spreadsheet
     would show, and its columns named in `text` are not turned into numbers or booleans.
     `used` picks from a header the columns worth typing, and the others may come back empty.
+    The `optional` columns come too, if the data have them.
     """
     if isinstance(data, pd.DataFrame):
         check_names(data.columns, names, everything)
         return data
     if file := as_file(data):
-        [(frame, _)] = _parts(Request(file, names, everything, text, used))
+        [(frame, _)] = _parts(Request(file, names, everything, text, used, optional=optional))
         return frame
-    return _from_table(data, names, everything)
+    return _from_table(data, names, everything, optional)
 
 
 def read_chunks(
@@ -68,7 +70,9 @@ def check_names(columns: pd.Index, names: Sequence[str], everything: bool) -> No
                 raise InputError(f"the data has two columns named {name!r}. Rename or remove one.")
 
 
-def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFrame:
+def _from_table(
+    data: Any, names: Sequence[str], everything: bool, optional: Collection[str]
+) -> pd.DataFrame:
     if isinstance(data, Mapping):
         header = list(data)
     elif hasattr(data, "collect_schema"):  # Polars, eager or lazy
@@ -85,6 +89,7 @@ def _from_table(data: Any, names: Sequence[str], everything: bool) -> pd.DataFra
             "data must be a pandas, Polars, Arrow or Dask table, a dict of columns or a path, "
             f"not {type(data).__name__}."
         )
+    names = [*names, *(name for name in header if name in optional)]
     check_names(pd.Index(header), names, everything)
     wanted = header if everything or not names else list(dict.fromkeys(names))
     if isinstance(data, pa.Table | pa.RecordBatch):

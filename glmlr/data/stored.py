@@ -92,7 +92,7 @@ def _stata_column(column: pd.Series) -> pd.Series:
 
 def _titles(request: Request, header: list[str]) -> dict[str, str]:
     """The file's own spelling of each wanted column."""
-    places = locate(header, request.names, request.everything, str(request.file))
+    places = locate(header, request.names_in(header), request.everything, str(request.file))
     return {name: header[at] for name, at in places.items()}
 
 

@@ -23,7 +23,9 @@ def grid(request: Request) -> Grid:
     head = [[_written(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]] or [[]]
     top = header_row(head, names)
     try:
-        wanted = locate(head[top], names, request.everything, f"sheet {sheet!r} of {file}")
+        wanted = locate(
+            head[top], request.names_in(head[top]), request.everything, f"sheet {sheet!r} of {file}"
+        )
     except InputError as error:
         if not (others := [other for other in sheets if other != sheet]):
             raise

@@ -26,17 +26,27 @@ def pose(text: str, data: Any, options: Options) -> Problem:
     reserved = list(options.columns.values())
     mentioned, everything = mentioned_names(text, options.namespace or ())
     names = list(dict.fromkeys([*mentioned, *reserved]))
+    # A column takes precedence over a constant of the same name.
+    optional = (
+        [name for name in mentioned_names(text)[0] if name not in names]
+        if options.namespace
+        else []
+    )
     if is_partitioned(data):
         source = partitioned(data)
         from glmlr.fitting.partitions import prepare_partitions
 
-        formula = parse(text, source.columns(names, everything), reserved, options.namespace)
+        formula = parse(
+            text, source.columns(names, everything, optional), reserved, options.namespace
+        )
         return prepare_partitions(formula, source, options)
 
     def used(columns: list[str]) -> list[str]:
         return needed_columns(parse(text, columns, reserved, options.namespace), options)
 
-    frame = read(data, names, everything=everything, used=used if "-" in text else list)
+    frame = read(
+        data, names, everything=everything, used=used if "-" in text else list, optional=optional
+    )
     formula = parse(text, frame.columns.tolist(), reserved, options.namespace)
     return prepare(formula, to_table(frame, formula, options), options)
 

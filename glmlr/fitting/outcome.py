@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from glmlr.core.arrays import Array, Codes
-from glmlr.data.columns import Column, Labels, Level, as_level
+from glmlr.data.columns import Column, Labels, Level, as_level, sorted_levels
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing, suggestion
 from glmlr.fitting.options import Options
@@ -141,7 +141,7 @@ def learn_outcome(
     if isinstance(column, Labels) and column.declared:
         classes = tuple(level for level in column.levels if level in counts)
     else:
-        classes = tuple(sorted(counts, key=lambda label: (isinstance(label, str), label)))
+        classes = sorted_levels(counts)
         _check_spellings(name, classes)
     _check_varies(name, classes)
     if len(classes) > MAX_CLASSES:

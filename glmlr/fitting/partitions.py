@@ -12,14 +12,14 @@ import pyarrow as pa
 from glmlr.core.arrays import own_generator
 from glmlr.core.distributed import DaskParts, Origin
 from glmlr.data.cells import could_hold_na
-from glmlr.data.columns import Labels, Level, to_clusters
+from glmlr.data.columns import Labels, Level, sorted_levels, to_clusters
 from glmlr.data.file import option
 from glmlr.data.partitioned import Folder, Frame
 from glmlr.data.table import Table
 from glmlr.errors import InputError
 from glmlr.fitting.options import Options
 from glmlr.fitting.outcome import count_labels, learn_outcome
-from glmlr.fitting.preview import Search, copied, learn_design, sorted_levels, stacked
+from glmlr.fitting.preview import Search, copied, learn_design, stacked
 from glmlr.fitting.problem import Problem, assemble
 from glmlr.fitting.sample import (
     CLUSTER,

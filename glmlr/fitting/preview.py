@@ -6,7 +6,7 @@ use exact moments, and only inner knots, centres and the like come from the samp
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from glmlr.core.arrays import Codes
 from glmlr.core.parts import Parts
-from glmlr.data.columns import Column, Labels, Level
+from glmlr.data.columns import Column, Labels, sorted_levels
 from glmlr.data.table import Table
 from glmlr.errors import InputError
 from glmlr.fitting.options import Options
@@ -181,10 +181,6 @@ def stacked(tables: Sequence[Table]) -> Table:
     assert first is not None
     stored = {name: _joined(name, [t.stored[name] for t in tables]) for name in tables[0].stored}
     return Table(stored, range(sum(map(len, tables))), first.append(others))
-
-
-def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
-    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
 
 
 def _joined(name: str, columns: Sequence[Column]) -> Column:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from glmlr.checks import check_number
+from glmlr.checks import check_mapping, check_number
 from glmlr.core.arrays import Array
 from glmlr.data.columns import Level
 from glmlr.errors import InputError, listing
@@ -17,7 +17,6 @@ from glmlr.inference.roles import Role, roles
 from glmlr.inference.variables import (
     Variable,
     baseline_values,
-    check_mapping,
     find_variable,
     summaries,
 )

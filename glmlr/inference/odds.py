@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmlr.checks import check_mapping
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
 from glmlr.fitting.estimate import solve
@@ -17,7 +18,7 @@ from glmlr.fitting.submodels import with_formula
 from glmlr.inference.combinations import COLUMNS, combinations, critical_value, interval_method
 from glmlr.inference.contrasts import Contrast, contrasts, differences
 from glmlr.inference.roles import roles
-from glmlr.inference.variables import baseline_values, check_mapping, find_variable, summaries
+from glmlr.inference.variables import baseline_values, find_variable, summaries
 
 RATIO_COLUMNS = ["estimate", "conf_low", "conf_high", "p_value"]
 _PLACES = [COLUMNS.index(name) for name in RATIO_COLUMNS]

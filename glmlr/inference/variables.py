@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from glmlr.checks import check_mapping
 from glmlr.data.columns import Level, as_level
 from glmlr.data.table import Table
 from glmlr.errors import InputError, suggestion
@@ -107,14 +108,6 @@ def find_variable(variables: Mapping[str, Variable], name: Any, within: str = ""
         place = f"in {within}, " if within else ""
         raise InputError(f"{place}{name!r} is not a variable of the model. {advice}")
     return variables[name]
-
-
-def check_mapping(name: str, given: Any, example: str) -> Mapping[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise InputError(
-            f"{name} must be a dict by variable, such as {example}, not {given!r:.80}."
-        )
-    return given or {}
 
 
 def baseline_values(fit: Fit, at: Mapping[str, Any] | None = None) -> dict[str, Level]:

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from glmlr.checks import check_number, wrong
+from glmlr.checks import check_mapping, check_number, wrong
 from glmlr.data.columns import Level
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.combinations import coefficients, interval_method
 from glmlr.inference.contrasts import statement
 from glmlr.inference.odds import odds_ratios, removed_variables
-from glmlr.inference.variables import Variable, baseline_values, check_mapping, summaries
+from glmlr.inference.variables import Variable, baseline_values, summaries
 
 
 @dataclass(frozen=True)

@@ -160,3 +160,12 @@ def test_a_formula_in_a_file_runs_no_code(load, tmp_path):
     with pytest.raises(InputError):
         load(content)
     assert not mark.exists()
+
+
+def test_odd_file_names_are_saved_to_or_refused(tmp_path, monkeypatch):
+    model = glmlr.fit("y ~ x", {"y": [0, 1, 1, 0], "x": [1, 2, 3, 4]})
+    monkeypatch.chdir(tmp_path)
+    model.save("~model.json")
+    assert glmlr.load("~model.json").terms == ["x"]
+    with pytest.raises(glmlr.InputError, match="null character"):
+        model.save("a\0b.json")
