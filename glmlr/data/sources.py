@@ -13,7 +13,7 @@ from glmlr.data.cells import Reading
 from glmlr.data.file import File, Request, as_file, file_errors, format_of
 from glmlr.data.grid import Grid, check_totals, check_unnamed
 from glmlr.data.stored import Part
-from glmlr.data.table import each_column
+from glmlr.data.table import SHEET_ROW, each_column
 from glmlr.errors import InputError, suggestion
 
 __all__ = ["File", "read", "read_chunks"]
@@ -134,7 +134,7 @@ def _typed(grids: Iterable[Grid], request: Request) -> Iterator[Part]:
         if request.everything:
             check_unnamed(grid)
         columns = dict.fromkeys(grid.wanted, np.nan) | dict(zip(names, typed, strict=True))
-        frame = written = pd.DataFrame(columns, grid.rows, copy=False)
+        frame = written = pd.DataFrame(columns, grid.rows.rename(SHEET_ROW), copy=False)
         if request.streaming:
             written = grid.cells.to_pandas().set_axis(grid.rows).set_axis(grid.header, axis=1)
             written.attrs["header_row"] = grid.header_row  # with the index, it shows empty rows

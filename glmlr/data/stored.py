@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from glmlr.data.file import Request, path_of
 from glmlr.data.grid import locate
+from glmlr.data.table import RECORD
 from glmlr.errors import InputError
 
 # A streamed part holds about this many cells: tens of megabytes, however wide the file.
@@ -98,4 +99,4 @@ def _titles(request: Request, header: list[str]) -> dict[str, str]:
 
 def _chosen(frame: pd.DataFrame, titles: dict[str, str], first_row: int) -> pd.DataFrame:
     chosen = frame[list(titles.values())].set_axis(list(titles), axis="columns")
-    return chosen.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+    return chosen.set_axis(pd.RangeIndex(first_row, first_row + len(frame), name=RECORD))

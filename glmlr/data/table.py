@@ -18,6 +18,8 @@ from glmlr.errors import InputError, listing
 THREADED_ROWS = 50_000
 # pandas takes as long to hand out a column as to copy 10,000 numbers, so short ones go together.
 _MANY_COLUMNS, _SHORT_ROWS = 20, 5_000
+# Names of indexes that number a file's rows for messages: as a spreadsheet does, or from 1.
+SHEET_ROW, RECORD = "\0row", "\0record"
 
 Result = TypeVar("Result")
 
@@ -94,6 +96,14 @@ class Table:
                 f"column {name!r} must hold numbers, but holds {listing(column.levels)}."
             )
         return column.numbers()
+
+    @property
+    def result_index(self) -> pd.Index | None:
+        """For a result with every stored row. A file's count from 0, to line up with pandas'."""
+        if self.index is None or self.index.name not in (SHEET_ROW, RECORD):
+            return self.index
+        start = self.index[0] - 1 if self.index.name == RECORD and len(self.index) else 0
+        return pd.RangeIndex(start, start + len(self.index))
 
     @property
     def positions(self) -> Codes:

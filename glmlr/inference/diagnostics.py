@@ -120,7 +120,7 @@ def _on_index(problem: Problem, columns: Mapping[str, Array]) -> pd.DataFrame:
     values = np.full((len(columns), problem.census.n_given), np.nan)
     for row, column in zip(values, columns.values(), strict=True):
         row[used.positions if len(used) < len(row) else slice(None)] = column
-    return pd.DataFrame(values.T, used.index, _header(*columns).copy(), copy=False)
+    return pd.DataFrame(values.T, used.result_index, _header(*columns).copy(), copy=False)
 
 
 @cache

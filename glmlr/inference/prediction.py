@@ -104,7 +104,7 @@ def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.Da
     if len(complete) < len(table):
         values, known = np.full((*values.shape[:-1], len(table)), np.nan), values
         values[..., complete.positions] = known
-    return _labelled(scorer, values, table.index, request)
+    return _labelled(scorer, values, table.result_index, request)
 
 
 def _predict(scorer: Scorer, table: Table, request: Request) -> tuple[list[Array], int]:

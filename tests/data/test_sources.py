@@ -22,3 +22,15 @@ def test_a_column_takes_precedence_over_a_constant_in_every_source(source, tmp_p
     model = glmlr.fit("y ~ I(x * k + c)", data, namespace={"k": 2, "c": 1})
     expected = glmlr.fit("y ~ I(x * k + 1)", frame)
     assert model.coef.tolist() == pytest.approx(expected.coef.tolist())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "dta"])
+def test_results_for_a_file_line_up_with_the_frame_that_pandas_reads(suffix, tmp_path):
+    random, path = np.random.default_rng(1), tmp_path / f"rows.{suffix}"
+    frame = pd.DataFrame({"x": random.normal(size=30).round(3), "y": random.integers(2, size=30)})
+    frame.loc[4, "x"] = np.nan
+    getattr(frame, "to_" + {"xlsx": "excel", "dta": "stata"}.get(suffix, suffix))(path)
+    model, expected = glmlr.fit("y ~ x", path), glmlr.fit("y ~ x", frame)
+    for found in (model.predict(), model.predict(path), expected.predict(path)):
+        pd.testing.assert_series_equal(found, expected.predict())
+    pd.testing.assert_frame_equal(model.diagnostics().rows, expected.diagnostics().rows)

@@ -38,7 +38,7 @@ def test_row_groups_become_partitions(table, same, tmp_path, monkeypatch):
     model = glmlr.fit("y ~ x + g", tmp_path)
     same(model, glmlr.fit("y ~ x + g", table))
     assert model.predict().npartitions == 3
-    assert model.predict().compute().index.tolist() == list(range(1, 3001))
+    assert model.predict().compute().index.tolist() == list(range(3000))
 
 
 def test_columns_in_the_names_of_folders(table, same, tmp_path):
