@@ -67,5 +67,5 @@ def _diverged(rate: float, costs: Array) -> InputError:
     return InputError(
         f"gradient descent diverges at rate={rate:g}: the cost began at {costs[0]:.4g}, and at "
         f"step {len(costs) - 1:,} it is {costs[-1]:.4g} and not falling steadily. Use a smaller "
-        "rate, scale=True, or Newton()."
+        "rate, or Newton(). Without scale=True, the rate may have to be far smaller."
     )

@@ -9,6 +9,8 @@ from glmlr.fitting.options import GradientDescent
 
 # With fewer clusters, the sandwich runs small even on G − 1 degrees of freedom.
 _FEW_CLUSTERS = 30
+# A cost that rises by less than this share may only have been rounded.
+_RISE = 1e-12
 
 
 def notices(fit: Fit) -> list[GlmlrWarning]:
@@ -44,7 +46,11 @@ def _stopped(fit: Fit) -> str:
     if fit.estimate.unbounded:
         way_out = "Under separation, no number of steps will reach it."
     elif isinstance(solver, GradientDescent):
-        way_out = "Raise max_iter or the rate, or use Newton()."
+        rose = (np.diff(fit.estimate.history) > _RISE * fit.estimate.history[1:]).any()
+        advice = (
+            "The cost rose at times, so lower the rate" if rose else "Raise max_iter or the rate"
+        )
+        way_out = f"{advice}, or use Newton()."
     elif solver is not None and steps >= solver.max_iter:
         way_out = "Raise max_iter."
     else:

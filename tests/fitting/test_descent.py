@@ -105,3 +105,10 @@ def test_an_aliased_column_is_left_out():
         model = glmlr.fit("low ~ lwt + I(2 * lwt)", BIRTHWT, solver=GradientDescent())
     assert model.converged and model.aliased == ["I(2 * lwt)"]
     assert_allclose(model.coef.iloc[:2], glmlr.fit("low ~ lwt", BIRTHWT).coef, rtol=1e-5)
+
+
+def test_a_cost_that_oscillates_calls_for_a_lower_rate():
+    data = {"x": [-3, -2, -1, 0, 0.2, 1, 2, 3], "y": [0, 0, 0, 1, 0, 1, 1, 1]}
+    with pytest.warns(glmlr.ConvergenceWarning, match="lower the rate"):
+        model = glmlr.fit("y ~ x", data, solver=glmlr.GradientDescent(60, 12))
+    assert (np.diff(model.history) > 0).any()
