@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from glmlr.evaluation.performance import Evaluation
     from glmlr.evaluation.validation import Validation
     from glmlr.inference.diagnostics import Diagnostics
+    from glmlr.inference.labels import Names
     from glmlr.report.plots import Plots
 
 
@@ -194,21 +195,23 @@ class Model:
         crude: bool = False,
         level: float = 0.95,
         ci: str | None = None,
+        *,
+        labels: "Names | None" = None,
     ) -> pd.DataFrame:
         """The table for a paper: odds ratios by variable, with reference rows, counts and limits.
 
         `per` gives units, `at` the values of interacting variables, and `crude` adds each
-        variable's unadjusted ratio on the same rows.
+        variable's unadjusted ratio on the same rows. `labels` is as for `report`.
 
         Examples
         --------
         >>> model.odds_ratios(per={"age": 10}).loc["age", "estimate"].round(2).tolist()
         [0.71]
         """
-        from glmlr.inference.odds import odds_ratios
         from glmlr.report.numbers import RatioTable
+        from glmlr.report.view import View
 
-        return RatioTable(odds_ratios(self._fit, per, at, crude, level, ci))
+        return RatioTable(View(self._fit, per, at, level, ci, labels).odds_ratios(crude))
 
     def explain(
         self,
@@ -216,6 +219,8 @@ class Model:
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
         ci: str | None = None,
+        *,
+        labels: "Names | None" = None,
     ) -> str:
         """Each effect in sentences: on the log-odds, the odds and the probability.
 
@@ -227,7 +232,7 @@ class Model:
         from glmlr.report.sentences import explain
         from glmlr.report.view import View
 
-        return explain(View(self._fit, per, at, level, ci))
+        return explain(View(self._fit, per, at, level, ci, labels))
 
     def anova(self) -> pd.DataFrame:
         """Type II tests of whole terms: likelihood ratio, or Wald under a robust covariance.
@@ -241,8 +246,10 @@ class Model:
 
         return anova(self._fit)
 
-    def marginal_effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Average effects on the probability, with delta-method errors.
+    def marginal_effects(
+        self, level: float = 0.95, *, per: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
+        """Average effects on the probability, with delta-method errors. `per` gives slopes' units.
 
         Examples
         --------
@@ -250,8 +257,11 @@ class Model:
         ['age', 'smoke', 'race[T.2]', 'race[T.3]']
         """
         from glmlr.inference.margins import marginal_effects
+        from glmlr.report.numbers import MarginTable
 
-        return marginal_effects(self._fit, level)
+        table = MarginTable(found := marginal_effects(self._fit, level, per))
+        table.attrs = found.attrs
+        return table
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -361,28 +371,32 @@ class Model:
         path: str | os.PathLike[str],
         *,
         title: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: "Names | None" = None,
         per: Mapping[str, float] | None = None,
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
         ci: str | None = None,
-        validation: "Validation | None" = None,
+        margins: bool = False,
+        threshold: float | None = None,
+        validation: "Validation | Evaluation | None" = None,
         crosscheck: "Crosscheck | bool" = True,
     ) -> Path:
         """Write a report as .html, .md, .docx or (the tables) .xlsx. It holds no rows of data.
 
-        `labels` renames variables for readers, and `validation` is a result of `validate`.
+        `labels` has readers' names for variables, and for levels under (variable, level).
+        `margins` adds the marginal effects, and `threshold` is the confusion table's cut-off.
+        `validation` is a result of `validate`, or of `evaluate` on new data.
 
         Examples
         --------
-        >>> model.report("study.md", labels={"smoke": "Smoked in pregnancy"}).name
+        >>> model.report("study.md", labels={"smoke": "Smoked", ("smoke", 1): "yes"}).name
         'study.md'
         """
         from glmlr.report.study import write_report
         from glmlr.report.view import View
 
         view = View(self._fit, per, at, level, ci, labels)
-        return write_report(view, path, title, validation, crosscheck)
+        return write_report(view, path, title, validation, crosscheck, margins, threshold)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON for `glmlr.load`, without its rows.

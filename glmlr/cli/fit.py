@@ -1,5 +1,6 @@
 """`glmlr fit`: from flags to a model, its files and what is printed."""
 
+import re
 from dataclasses import fields, replace
 from typing import Any
 
@@ -38,7 +39,7 @@ def run_fit(flags: FitFlags) -> int:
     with connected(flags.scheduler):
         model = _fit(flags)
         view = or_wald(View(model._fit, per, _typed(at, model), flags.level, flags.ci))
-        labelled, extras = replace(view, labels=labels), _extras(model, flags)
+        labelled, extras = replace(view, labels=_keyed(labels, model)), _extras(model, flags, per)
         results = (json_results if flags.json else text_results)(view, flags.crude, extras)
         if flags.save is not None:
             model.save(flags.save)
@@ -46,8 +47,10 @@ def run_fit(flags: FitFlags) -> int:
             from glmlr.report.study import write_report
 
             terminal.progress("Writing the report ...")
-            check = extras.get("crosscheck", True)
-            write_report(labelled, flags.report, flags.title, extras.get("validation"), check)
+            checks = extras.get("validation"), extras.get("crosscheck", True)
+            write_report(
+                labelled, flags.report, flags.title, *checks, flags.margins, flags.threshold
+            )
     terminal.show(results)
     return DISAGREES if flags.crosscheck and extras["crosscheck"].verdict == "disagrees" else 0
 
@@ -67,12 +70,15 @@ def _check(flags: FitFlags) -> None:
         (["rate", "no_scale"], flags.gradient_descent, "--gradient-descent"),
         (["resamples"], validated, "--validate or --bootstrap"),
         (["title", "label"], "report" in given, "--report"),
+        (["threshold"], given & {"evaluate", "report"}, "--evaluate or --report"),
+        (["threshold"], not flags.multinomial, "an outcome of two classes"),
         (["reference"], flags.multinomial, "--multinomial. For two classes use --event"),
     ]:
         for name in names:
             if name in given and not met:
                 raise InputError(f"{_spelt(name)} needs {needed}.")
     check_number("--level", flags.level, 0, 1, ends=False)
+    check_number("--threshold", flags.threshold or 0, 0, 1)
     for name, choices in [("ci", ("wald", "profile")), ("stepwise", ("aic", "bic"))]:
         if name in given:
             check_choice(_spelt(name), getattr(flags, name), choices)
@@ -142,7 +148,8 @@ def _number(flag: str, text: str, wanted: str = "a number") -> float:
 def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
     pairs = {}
     for text in texts or ():
-        name, _, value = (part.strip() for part in text.partition("="))
+        # The "=" of a level such as <=50K is part of the name.
+        name, value, *_ = (part.strip() for part in (*re.split("(?<![<>])=", text, maxsplit=1), ""))
         if not (name and value):
             raise InputError(f"{flag} takes a name, '=' and a value, as in age=10, not {text!r}.")
         if name in pairs:
@@ -157,15 +164,31 @@ def _typed(at: dict[str, str], model: Model) -> dict[str, Any]:
     return {name: text if kinds.get(name) == "text" else meaning(text) for name, text in at.items()}
 
 
-def _extras(model: Model, flags: FitFlags) -> dict[str, Any]:
+def _keyed(labels: dict[str, str], model: Model) -> dict[Any, str]:
+    """A name such as sex:F is a variable and its level, unless a column is called just that."""
+    fit = model._fit
+    columns = {fit.outcome.name, *fit.design.formula.variables, *fit.options.columns.values()}
+    keyed: dict[Any, str] = {}
+    for name, text in labels.items():
+        of = max((c for c in columns if f"{name}:".startswith(f"{c}:")), key=len, default=name)
+        keyed[name if of == name else (of, name[len(of) + 1 :].strip())] = text
+    return keyed
+
+
+def _extras(model: Model, flags: FitFlags, per: dict[str, float]) -> dict[str, Any]:
     """The further results that were asked for, by their keys in the JSON."""
     method, validated = "bootstrap" if flags.bootstrap else "cv", flags.validate or flags.bootstrap
     extras: dict[str, Any] = {}
+    cut_off = _given(flags, "threshold")
     for name, asked, compute in [
         ("anova", flags.anova, model.anova),
-        ("marginal_effects", flags.margins, lambda: model.marginal_effects(flags.level)),
+        (
+            "marginal_effects",
+            flags.margins,
+            lambda: model.marginal_effects(flags.level, per=per or None),
+        ),
         ("diagnostics", flags.diagnostics, model.diagnostics),
-        ("evaluation", flags.evaluate, lambda: model.evaluate(level=flags.level)),
+        ("evaluation", flags.evaluate, lambda: model.evaluate(level=flags.level, **cut_off)),
         ("validation", validated, lambda: model.validate(method, flags.resamples, flags.seed)),
         ("crosscheck", flags.crosscheck, model.crosscheck),
     ]:

@@ -102,6 +102,9 @@ class FitFlags:
     evaluate: Annotated[
         bool, _switch(EXTRAS, "--evaluate", "AUC, losses and calibration on the rows fitted.")
     ] = False
+    threshold: Annotated[
+        Number, _flag(EXTRAS, "The cut-off for --evaluate and --report, 0.5 by default.", "P")
+    ] = None
     validate: Annotated[
         bool, _switch(EXTRAS, "--validate", "Performance on new rows, by cross-validation.")
     ] = False
@@ -118,7 +121,12 @@ class FitFlags:
     report: Annotated[Text, _flag(OUTPUT, "Write .html, .md, .docx or .xlsx.", "FILE")] = None
     title: Annotated[Text, _flag(OUTPUT, "The report's title.", "TEXT")] = None
     label: Annotated[
-        Texts, _flag(OUTPUT, "A variable's name in the report. Repeatable.", "NAME=TEXT")
+        Texts,
+        _flag(
+            OUTPUT,
+            "A name in the report: sex=Sex, or sex:F=Female for a level. Repeatable.",
+            "NAME=TEXT",
+        ),
     ] = None
 
     missing: Annotated[str, _flag(FILE, "What to do with incomplete rows.", "drop|raise")] = "drop"

@@ -18,13 +18,12 @@ from glmlr.inference.combinations import interval_method
 from glmlr.model import Model
 from glmlr.report.sentences import explain
 from glmlr.report.summary import as_text
-from glmlr.report.tables import crosscheck_table, frame_table
+from glmlr.report.tables import crosscheck_table, frame_table, margin_table
 from glmlr.report.view import View
 from glmlr.report.writers.text import render
 
 _TITLES = {
     "anova": "Tests of whole terms",
-    "marginal_effects": "Average marginal effects",
     "diagnostics": "Diagnostics",
     "evaluation": "Evaluation",
     "validation": "Validation",
@@ -37,11 +36,13 @@ _STATISTICS = ("loglik", "deviance", "null_deviance", "converged", "aliased", "s
 
 def text_results(view: View, crude: bool, extras: Mapping[str, Any]) -> str:
     sections = [as_text(view, crude), render(*explain(view).split("\n\n"))]
-    sections += [_section(name, extra) for name, extra in extras.items()]
+    sections += [_section(view, name, extra) for name, extra in extras.items()]
     return with_penalty_flags("\n\n".join(sections))
 
 
-def _section(name: str, extra: Any) -> str:
+def _section(view: View, name: str, extra: Any) -> str:
+    if name == "marginal_effects":
+        return render(margin_table(view, extra))
     title = _TITLES[name]
     if name == "crosscheck":
         return render(crosscheck_table(title, extra.table), extra.conclusion)
@@ -81,7 +82,8 @@ def _published(name: str, extra: Any) -> Any:
     if name == "diagnostics":
         return replace(extra, rows=extra.rows.rename_axis("row"))
     if name == "marginal_effects":  # keyed as the coefficients are, for any number of classes
-        return extra.rename_axis([*extra.index.names[:-1], "name"])
+        words = [extra.attrs["effects"][key][1] for key in extra.index.get_level_values(-1)]
+        return extra.assign(effect=words).rename_axis([*extra.index.names[:-1], "name"])
     if name == "evaluation":
         return {part: getattr(extra, part) for part in (*extra.measures, *_EVALUATION)}
     if name == "validation":

@@ -30,6 +30,7 @@ class Effect:
 
     variable: str
     label: str  # a slope's is the variable's name
+    change: str  # "from 1 to 2", or "" for a slope
     estimate: Array  # for each class shown
     std_error: Array
     shift: Array  # the mean of Z, which gives the mean move of the log-odds

@@ -13,6 +13,7 @@ from glmlr.core.arrays import Array
 from glmlr.data.columns import Level
 from glmlr.errors import InputError, listing
 from glmlr.fitting.fit import Fit
+from glmlr.inference.labels import Names, named
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.variables import (
     Variable,
@@ -25,6 +26,7 @@ from glmlr.inference.variables import (
 _MOST_STRATA = 6
 # A unit lies far outside data that span less than this, and its ratio may overflow.
 _LEAST_RANGE = 0.1
+NO_UNITS = "in per, {!r} is read by its levels, so it has no units."
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Contrast:
 
     variable: str
     kind: str  # "reference", "level", "unit", "doubling" or "range"
-    comparison: str  # "black", "per 10", "per doubling", "19 to 23"
+    comparison: str  # "black", "per 10", "per doubling", "23 vs 19"
     start: Level
     end: Level
     at: Mapping[str, Level] = field(default_factory=dict)
@@ -46,11 +48,11 @@ def contrasts(
     fit: Fit,
     per: Mapping[str, float] | None = None,
     at: Mapping[str, Any] | None = None,
-    labels: Mapping[str, str] | None = None,
+    labels: Names | None = None,
 ) -> list[Contrast]:
-    """Every variable's contrasts, in the formula's order. `labels` renames partners in `where`."""
-    variables, base = summaries(fit), baseline_values(fit, at)
-    units = _units(variables, per)
+    """Every variable's contrasts, in the formula's order. `labels` renames levels and partners."""
+    variables, base = named(summaries(fit), labels), baseline_values(fit, at)
+    units = check_units(variables, per)
     found = []
     for name, role in roles(fit.design).items():
         moves = _moves(variables[name], role, units.get(name), base[name])
@@ -95,7 +97,8 @@ def statement(name: str, label: str) -> str:
     return f"{name} {label}" if label[:2] in ("< ", "> ", "≤ ", "≥ ") else f"{name} = {label}"
 
 
-def _units(variables: Mapping[str, Variable], per: Any) -> Mapping[str, float]:
+def check_units(variables: Mapping[str, Variable], per: Any) -> Mapping[str, float]:
+    """The units in a user's `per`."""
     units = {}
     for name, unit in check_mapping("per", per, '{"age": 10}').items():
         if find_variable(variables, name, "per").categorical:
@@ -119,10 +122,10 @@ def _moves(variable: Variable, role: Role, unit: float | None, typical: Any) -> 
         unit = unit or _natural_unit(most - least)
         # The ratio is the same from any start, so take one whose probabilities the data support.
         start = max(min(typical, most - unit), least)
-        return [Contrast(name, "unit", f"per {unit:.15g}", start, start + unit, step=unit)]
+        return [Contrast(name, "unit", f"per {unit:,.15g}", start, start + unit, step=unit)]
     if unit is not None:
         if variable.levels and len(variable.levels) > 1 and role.shape == "curve":
-            raise InputError(f"in per, {name!r} is read by its levels, so it has no units.")
+            raise InputError(NO_UNITS.format(name))
         return [_range(variable, typical, typical + unit)]
     if role.shape == "logarithmic":
         start = max(min(typical, most / 2), least) if least > 0 else typical
@@ -136,7 +139,8 @@ def _natural_unit(extent: float) -> float:
 
 
 def _range(variable: Variable, start: float, end: float) -> Contrast:
-    comparison = " to ".join(variable.show(value, end - start) for value in (start, end))
+    # "19 to 23" would read as a band of values, like the level of a factor.
+    comparison = " vs ".join(variable.show(value, end - start) for value in (end, start))
     return Contrast(variable.name, "range", comparison, start, end)
 
 
@@ -155,7 +159,7 @@ def _strata(
     partners: Mapping[str, Variable],
     base: Mapping[str, Level],
     given: Mapping[str, Any],
-    labels: Mapping[str, str],
+    labels: Names,
 ) -> Iterator[tuple[dict[str, Level], tuple[str, ...]]]:
     """The values of the partners at which to read an effect, and the same in words."""
     choices, count = [], 1

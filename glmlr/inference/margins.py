@@ -1,43 +1,64 @@
 """Average marginal effects on the probability, with delta-method errors."""
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
-from glmlr.errors import GlmlrWarning
+from glmlr.errors import GlmlrWarning, InputError
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.problem import Problem
 from glmlr.inference.averages import Effect, average
 from glmlr.inference.combinations import COLUMNS, combine, critical_value, wald
+from glmlr.inference.contrasts import NO_UNITS, check_units
+from glmlr.inference.labels import Names, named
 from glmlr.inference.odds import against_reference, ordered_index, removed_variables
 from glmlr.inference.roles import Role, roles
 from glmlr.inference.shifts import Plan, changes, plain_slopes, slope
-from glmlr.inference.variables import Variable, summaries_of
+from glmlr.inference.variables import Variable, summaries, summaries_of
+
+# A change is a difference of two mean probabilities, and one this small is their rounding.
+_ROUNDING = 1e-14
 
 
 @single_threaded_blas()
-def marginal_effects(fit: Fit, level: float = 0.95) -> pd.DataFrame:
-    """A row for each numeric variable, and for each level of a factor but its reference."""
+def marginal_effects(
+    fit: Fit,
+    level: float = 0.95,
+    per: Mapping[str, float] | None = None,
+    labels: Names | None = None,
+) -> pd.DataFrame:
+    """A row for each numeric variable, and for each level of a factor but its reference.
+
+    `attrs["effects"]` has, for each row's name, its variable and what the effect is in words.
+    """
     critical_value(fit, level)  # refuses a bad level before the work is done
-    role = roles(fit.design)
+    role, units = roles(fit.design), {} if per is None else check_units(summaries(fit), per)
     # A small step or a set level can take a spline of several variables just past its boundary.
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
-        effects = _effects(fit, fit.rows_for("marginal_effects()"), role)
+        effects = _effects(fit, fit.rows_for("marginal_effects()"), role, units, labels)
     shown = fit.outcome.classes if fit.multinomial else fit.outcome.classes[1:]
     estimate, std_error = np.full((2, len(shown), len(effects)), np.nan)
     removed = removed_variables(fit)
     for place, effect in enumerate(effects):
         if effect.variable not in removed:
             estimate[:, place], std_error[:, place] = _known(fit, role[effect.variable], effect)
-    labels = [effect.label for effect in effects]
-    index = pd.Index(labels)
+    scales = [1 if effect.change else units.get(effect.variable, 1) for effect in effects]
+    names = [effect.label for effect in effects]
+    index = pd.Index(names)
     if fit.multinomial:
-        classes = [name for name in shown for _ in labels]
-        index = ordered_index({"class": classes, "variable": labels * len(shown)})
-    return pd.DataFrame(wald(fit, estimate.ravel(), std_error.ravel(), level), index, COLUMNS)
+        classes = [name for name in shown for _ in names]
+        index = ordered_index({"class": classes, "variable": names * len(shown)})
+    values = wald(fit, (estimate * scales).ravel(), (std_error * scales).ravel(), level)
+    table = pd.DataFrame(values, index, COLUMNS)
+    table.attrs["effects"] = {
+        e.label: (e.variable, f"change {e.change}" if e.change else f"slope per {scale:,.15g}")
+        for e, scale in zip(effects, scales, strict=True)
+    }
+    return table
 
 
 def _known(fit: Fit, role: Role, effect: Effect) -> tuple[Array | float, Array | float]:
@@ -50,6 +71,8 @@ def _known(fit: Fit, role: Role, effect: Effect) -> tuple[Array | float, Array |
             # A perfect split may have a limit in a change of level, but has no derivative.
             limited = effect.label != role.variable and _has_limit(fit, role)
             return effect.estimate if limited else np.nan, np.nan
+    if fit.shrunken and effect.change and np.abs(effect.estimate).max() < _ROUNDING:
+        return 0.0, np.nan  # a level that was not selected
     return effect.estimate, effect.std_error
 
 
@@ -73,16 +96,27 @@ def _has_limit(fit: Fit, role: Role) -> bool:
     return separation.span.shape[1] == 1 or alone or bool(dummies and one_way)
 
 
-def _effects(fit: Fit, problem: Problem, role: dict[str, Role]) -> list[Effect]:
+def _effects(
+    fit: Fit,
+    problem: Problem,
+    role: dict[str, Role],
+    units: Mapping[str, float],
+    labels: Names | None,
+) -> list[Effect]:
     """In the formula's order."""
     plain = [own for own in role.values() if own.plain]
     variables = summaries_of(fit, {name: own for name, own in role.items() if not own.plain})
-    plans = [slope(role[name], own) or _changes(role[name], own) for name, own in variables.items()]
+    variables = named(variables, labels)
+
+    def by_changes(name: str) -> Plan:
+        return _changes(role[name], variables[name], units.get(name))
+
+    plans = [slope(role[name], own) or by_changes(name) for name, own in variables.items()]
     found = list(average(fit, problem, [*plans, plain_slopes(plain)] if plain else plans))
     # Where a number's slope is nowhere, or somewhere infinite, it is read by a change after all.
     flat = [e.label for e in found if e.label in variables and not _sloped(e, variables[e.label])]
     found = [effect for effect in found if effect.variable not in flat]
-    found += average(fit, problem, [_changes(role[name], variables[name]) for name in flat])
+    found += average(fit, problem, list(map(by_changes, flat)))
     places = {name: place for place, name in enumerate(role)}
     return sorted(found, key=lambda effect: places[effect.variable])
 
@@ -91,15 +125,22 @@ def _sloped(effect: Effect, variable: Variable) -> bool:
     return not variable.spread or bool(np.isfinite(effect.shift).all() and effect.shift.any())
 
 
-def _changes(role: Role, variable: Variable) -> Plan:
-    """Among its levels, or else its outer quartiles, or else (if those are alike) its extremes."""
+def _changes(role: Role, variable: Variable, unit: float | None) -> Plan:
+    """Among its levels, or a unit up from its median, or between its quartiles or extremes."""
     if variable.levels:
+        if unit is not None:
+            raise InputError(NO_UNITS.format(variable.name))
+        first = variable.labels[variable.reference]
         ends = [
-            (end, f"T.{text}") for end, text in zip(variable.levels, variable.labels, strict=True)
+            (end, f"T.{text}", f"from {first} to {text}")
+            for end, text in zip(variable.levels, variable.labels, strict=True)
         ]
         return changes(role, ends.pop(variable.reference)[0], ends)
     low, high = variable.stops[0], variable.stops[-1]
     inner = [{variable.name: low}, {variable.name: high}]
-    if not role.partners and np.array_equal(*role.rows(inner)):
+    if unit is not None:
+        low, high = float(variable.typical), float(variable.typical) + unit
+    elif not role.partners and np.array_equal(*role.rows(inner)):
         low, high = variable.quantiles[::4]
-    return changes(role, low, [(high, f"{variable.show(low)} to {variable.show(high)}")])
+    span = f"{variable.show(low, unit)} to {variable.show(high, unit)}"
+    return changes(role, low, [(high, span, f"from {span}")])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmlr.checks import check_mapping
 from glmlr.core.arrays import Array
 from glmlr.core.parts import single_threaded_blas
 from glmlr.fitting.estimate import solve
@@ -17,6 +16,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.submodels import with_formula
 from glmlr.inference.combinations import COLUMNS, combinations, critical_value, interval_method
 from glmlr.inference.contrasts import Contrast, contrasts, differences
+from glmlr.inference.labels import Names
 from glmlr.inference.roles import roles
 from glmlr.inference.variables import baseline_values, find_variable, summaries
 
@@ -51,10 +51,10 @@ def odds_ratios(
     crude: bool = False,
     level: float = 0.95,
     ci: str | None = None,
-    labels: Mapping[str, str] | None = None,
+    labels: Names | None = None,
 ) -> pd.DataFrame:
     """A row for each of `contrasts`, repeated for each class that a multinomial fit compares."""
-    labels = check_mapping("labels", labels, '{"lwt": "Weight"}')
+    labels = labels or {}
     moves, compared = contrasts(fit, per, at, labels), compared_classes(fit)
     blank = [np.nan] * len(fit.outcome.classes)
     counts = np.array([move.counts or blank for move in moves]).reshape(len(moves), len(blank))
@@ -62,7 +62,8 @@ def odds_ratios(
         "at": [", ".join(move.where) for move in moves] * len(compared),
         "reference": np.array([move.kind == "reference" for move in moves] * len(compared), bool),
         "events": counts.T[compared].ravel(),
-        "n": np.tile(counts.sum(axis=1), len(compared)),
+        # Only the two classes that a ratio compares, or the counts could point the other way.
+        "n": (counts.T[compared] + counts.T[fit.outcome.reference]).ravel(),
     }
     found = {"": log_odds_ratios(fit, moves, level, ci)}
     if crude:

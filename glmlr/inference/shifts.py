@@ -60,7 +60,7 @@ def gather(basis: Matrix, x: Block, residuals: Array) -> Array:
 class Plan:
     """Effects that are averaged together."""
 
-    names: list[tuple[str, str]]  # each effect's variable and label
+    names: list[tuple[str, str, str]]  # each effect's variable, label and change in words
     on: Callable[[Table], Uniform | Varying]
     # None for slopes. For changes, Z replaces these columns, and an extra first Z is the start.
     replaced: Codes | None = None
@@ -70,7 +70,7 @@ def plain_slopes(roles: Sequence[Role]) -> Plan:
     """The derivatives in variables that are each one column of the design."""
     rows = np.zeros((len(roles), len(roles[0].whole.columns)))
     rows[np.arange(len(roles)), [role.pieces[0].start for role in roles]] = 1.0
-    return Plan([(role.variable, role.variable) for role in roles], lambda table: Uniform(rows))
+    return Plan([(role.variable, role.variable, "") for role in roles], lambda table: Uniform(rows))
 
 
 def slope(role: Role, variable: Variable) -> Plan | None:
@@ -90,13 +90,13 @@ def slope(role: Role, variable: Variable) -> Plan | None:
             terms.append((layout.basis, layout.assemble({**values, name: slopes}, count)))
         return Varying([terms])
 
-    return Plan([(variable.name, variable.name)], on) if layouts else None
+    return Plan([(variable.name, variable.name, "")], on) if layouts else None
 
 
-def changes(role: Role, start: Level, ends: Sequence[tuple[Level, str]]) -> Plan:
-    """Every row is moved from `start` to each of `ends`, which come with their labels."""
-    name, settings = role.variable, [start, *(end for end, _ in ends)]
-    names = [(name, f"{name}[{label}]") for _, label in ends]
+def changes(role: Role, start: Level, ends: Sequence[tuple[Level, str, str]]) -> Plan:
+    """Every row is moved from `start` to each of `ends`, which come with labels and words."""
+    name, settings = role.variable, [start, *(end for end, *_ in ends)]
+    names = [(name, f"{name}[{label}]", words) for _, label, words in ends]
     if not role.partners:
         shift = Uniform(role.rows([{name: value} for value in settings]))
         return Plan(names, lambda table: shift, role.columns)

@@ -9,6 +9,7 @@ import pandas as pd
 from glmlr.errors import GlmlrWarning, InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.anova import anova
+from glmlr.inference.margins import marginal_effects
 from glmlr.report import figures, overview, sentences, tables
 from glmlr.report.figures import Part
 from glmlr.report.methods import limits_note
@@ -25,6 +26,8 @@ def ratios(view: View) -> list[Part]:
     if not view.fit.design.formula.variables:
         return []
     frame, notes = _odds_ratios(view)
+    frame, left_out = tables.selected(view, frame)
+    notes += filter(None, [left_out])
     tests, about_tests = _term_tests(view.fit)
     beside, apart = {} if tests is None else _by_variable(view, tests), []
     if tests is not None and not beside:
@@ -35,13 +38,18 @@ def ratios(view: View) -> list[Part]:
     if frame.empty:
         return [" ".join(notes)]
     found = tables.ratio_tables(view, frame, beside, " ".join(notes))
-    return [*found, *apart, *figures.forest(view, frame)]
+    return [*found, *apart, *figures.forest(view, frame, left_out)]
+
+
+def margins(view: View) -> list[Part]:
+    frame = marginal_effects(view.fit, view.level, view.per, view.labels)
+    return [] if frame.empty else [tables.margin_table(view, frame)]
 
 
 def _odds_ratios(view: View) -> tuple[pd.DataFrame, list[str]]:
     """The rows to show, with crude ratios where there can be any, and the notes on them."""
     fit, count = view.fit, len(view.fit.design.formula.variables)
-    wanted = count > 1 and not fit.shrunken
+    wanted = count > 1 and view.has_limits
     alone = {names[0] for names in _variables_by_term(fit) if len(set(names)) == 1}
     obstacle = _obstacle_to_refits(fit, count) if alone else "no variable has a term to itself"
     frame = view.odds_ratios(crude=wanted and not obstacle)
@@ -50,8 +58,6 @@ def _odds_ratios(view: View) -> tuple[pd.DataFrame, list[str]]:
         notes.append(f"There are no crude ratios, because {obstacle}.")
     elif wanted and len(alone) < count:
         notes.append("A variable that has no term to itself has no crude ratio.")
-    if fit.shrunken and len(frame) - len(kept := tables.selected(frame)) > _MOST_EXPLAINED:
-        return kept, [*notes, "Variables that were not selected are left out."]
     return frame, notes
 
 
@@ -73,9 +79,9 @@ def _legend(fit: Fit, frame: pd.DataFrame) -> Iterator[str]:
     elif len(fit.design.formula.variables) > 1:
         yield "Each ratio holds the other variables fixed."
     if frame["n"].notna().any():
-        among = "in that class" if fit.multinomial else "with the event"
+        among = "" if fit.multinomial else " with the event, out of all"
         unweighted = ", without sampling weights" if fit.options.sampling_weights else ""
-        yield f"Events/n counts the {overview.units(fit)} {among}, out of all{unweighted}."
+        yield f"Events/n counts the {overview.units(fit)}{among}{unweighted}."
     if fit.selection:
         yield "After stepwise selection the p-values are optimistic."
 
@@ -107,11 +113,11 @@ def _by_variable(view: View, tests: pd.DataFrame) -> dict[str, float]:
     return {view.name(names[0]): float(tests.at[term, "p_value"]) for term, names in pairs}
 
 
-def meanings(view: View) -> list[Part]:
+def meanings(view: View, threshold: float) -> list[Part]:
     """Each effect in words, with the absolute risks along its curve."""
     spoken = sentences.paragraphs(view)
     first = list(spoken)[:_MOST_EXPLAINED]
     texts = [text for name in first for text in spoken[name]]
     if len(spoken) > len(first):
         texts.append(f"The other {len(spoken) - len(first):,} variables are in the table above.")
-    return [*texts, *sentences.notes(view), *figures.curves(view, first)]
+    return [*texts, *sentences.notes(view), *figures.curves(view, first, threshold)]

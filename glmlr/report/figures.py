@@ -63,7 +63,7 @@ def draw(sketch: Sketch) -> Block:
     return Figure(sketch.caption, png.getvalue(), inches)
 
 
-def forest(view: View, table: pd.DataFrame) -> Iterator[Sketch]:
+def forest(view: View, table: pd.DataFrame, note: str = "") -> Iterator[Sketch]:
     shown = table.iloc[:_MOST_FOREST_ROWS]
     parts = [shown]
     if forest_height(view, shown) > _PAGE_HEIGHT:
@@ -76,7 +76,7 @@ def forest(view: View, table: pd.DataFrame) -> Iterator[Sketch]:
         if len(shown) < len(table):
             caption += f", for the table's first {len(shown)} rows"
         plot = partial(draw_forest, view=view, table=part, whole=shown)
-        yield Sketch(f"{caption}.", plot, forest_height(view, part))
+        yield Sketch(f"{caption}. {note}".strip(), plot, forest_height(view, part))
 
 
 def _pages(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
@@ -88,13 +88,13 @@ def _pages(table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
     return [table.iloc[a:b] for a, b in pairwise([*cuts[:-1], len(table)]) if a < b]
 
 
-def curves(view: View, names: Sequence[str]) -> Iterator[Sketch]:
+def curves(view: View, names: Sequence[str], threshold: float) -> Iterator[Sketch]:
     """Numbers before categories, and first those that one odds ratio cannot describe."""
-    role, limits = roles(view.fit.design), "" if view.fit.shrunken else ", with Wald limits"
+    role, limits = roles(view.fit.design), ", with Wald limits" * view.has_limits
     numeric = [name for name in names if not view.variables[name].levels]
     for name in sorted(numeric or names, key=lambda name: role[name].plain)[:_MOST_CURVES]:
         caption = f"Predicted probability by {view.name(name)}{limits}."
         yield Sketch(caption, partial(draw_effect, view=view, name=name))
     if len(view.variables) == len(numeric) == 2:
-        plot = partial(draw_boundary, view=view, names=numeric, threshold=0.5, points=False)
+        plot = partial(draw_boundary, view=view, names=numeric, threshold=threshold, points=False)
         yield Sketch("The predicted class. Markers only name the regions.", plot)

@@ -7,6 +7,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import CrossValidation, GradientDescent, Shrinkage
 from glmlr.inference.combinations import interval_method
 from glmlr.report.numbers import joined
+from glmlr.report.terms import terms_in_words
 from glmlr.report.view import View
 
 # The paragraph names this many variables, and shows this many characters of a formula.
@@ -37,7 +38,7 @@ def shortened(formula: str) -> str:
 def standard_errors(view: View) -> str:
     """What they are, or "" if they are the model's own or there are none."""
     fit, kind = view.fit, view.fit.options.covariance
-    if kind == "model" or fit.shrunken:
+    if kind == "model" or not view.has_limits:
         return ""
     if fit.options.cluster is not None:
         clusters = f"{fit.census.n_clusters:,} clusters of {view.name(fit.options.cluster)}"
@@ -51,6 +52,8 @@ def limits_note(view: View, subject: str = "Limits and p-values") -> str:
     method, df = interval_method(view.fit, view.ci), view.fit.degrees_of_freedom
     if method is None:
         return "Shrunken estimates are biased on purpose, so they have no limits or p-values."
+    if not view.has_limits:
+        return "The solver stopped short of the optimum, so there are no limits or p-values."
     if method == "profile":
         return f"{subject} are from the profile {'penalized ' * view.fit.firth}likelihood."
     by_t = f", by t on {df:,} degrees of freedom" if math.isfinite(df) else ""
@@ -91,6 +94,9 @@ def _analysis(view: View) -> Iterator[str]:
     fit, columns = view.fit, view.fit.options.columns
     names = joined(map(view.name, fit.design.formula.variables), _NAMED)
     yield f"The odds of {view.event()} were modelled {f'on {names}' if names else 'as a constant'}."
+    if terms := terms_in_words(view):
+        yield f"The model had {'; '.join(terms)}."
+    yield f"Its formula was {shortened(fit.design.formula.text)}."
     if fit.selection is not None:
         criterion, start = fit.selection
         yield (

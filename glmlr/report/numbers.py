@@ -1,7 +1,10 @@
 """Numbers and lists as text, the same in every table, sentence and plot. NaN is ""."""
 
 import math
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from html import escape
 
 import pandas as pd
 
@@ -12,6 +15,10 @@ _MOST_DECIMALS = 14
 # Percentages that agree to this many decimals are, for a reader, the same.
 _PERCENT_DECIMALS = 3
 _LEAST_P_VALUE = 0.001
+# A ratio and limits that are all this close to 1 take four decimals or more to read.
+_NEAR_ONE = 0.001
+_RATIO_PARTS = ["estimate", "conf_low", "conf_high"]
+TWO_VALUES = "A row “b vs a” compares the odds at two single values on a curve. It is not a band."
 
 
 def number(value: float, decimals: int = 2) -> str:
@@ -124,23 +131,85 @@ def joined(texts: Iterable[str], most: int | None = None) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-class RatioTable(pd.DataFrame):
-    """The table of `odds_ratios`, which prints for reading. Its values stay exact."""
+def compares_values(table: pd.DataFrame) -> bool:
+    """Whether any row of `odds_ratios` is between two points of a curve."""
+    comparisons = table.index.get_level_values("comparison").astype(str)
+    return bool(comparisons.str.fullmatch(r"[-+\d.,e]+ vs [-+\d.,e]+").any())
 
-    def _for_reading(self) -> pd.DataFrame:
+
+def ratio_notes(table: pd.DataFrame) -> Iterator[str]:
+    """What keeps rows of `odds_ratios` from being misread, wherever they are shown."""
+    if compares_values(table):
+        yield TWO_VALUES
+    if "class" in table.index.names and table["n"].notna().any():
+        yield "Events are in the class, and n is in either that class or the reference class."
+    gap = (table[_RATIO_PARTS] - 1).abs().max(axis="columns")
+    per_one = table.index.get_level_values("comparison") == "per 1"
+    if len(faint := table.index[per_one & (gap > 0) & (gap < _NEAR_ONE)].unique("variable")):
+        yield (
+            f"One unit of {joined(faint, 4)} is too small for a ratio that can be read. "
+            "Choose a larger unit with the option per."
+        )
+
+
+def margin_notes(table: pd.DataFrame) -> Iterator[str]:
+    """The same for `marginal_effects`."""
+    kinds = {words.split()[0] for _, words in table.attrs["effects"].values()}
+    yield "Effects are on the probability, averaged over the rows fitted."
+    if "slope" in kinds:
+        yield "A slope is the derivative times the unit, also for a number that is only 0 or 1."
+    if "change" in kinds:
+        yield "A change moves every row from the first value to the second."
+
+
+class _Readable(pd.DataFrame):
+    """A frame that prints whole and rounded, with notes. Its values stay exact."""
+
+    def _for_reading(self) -> tuple[pd.DataFrame, str]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        shown, note = self._for_reading()
+        return "\n".join([shown.to_string(), *textwrap.wrap(note, 80)])
+
+    def _repr_html_(self) -> str:
+        shown, note = self._for_reading()
+        return shown.to_html() + f"<p>{escape(note)}</p>" * bool(note)
+
+
+class RatioTable(_Readable):
+    """The table of `odds_ratios`."""
+
+    def _for_reading(self) -> tuple[pd.DataFrame, str]:
         shown = pd.DataFrame(self, copy=True)
         forms = {"events": count, "n": count, "p_value": p_value, "crude_p_value": p_value}
         numeric = set(shown.select_dtypes(float).columns)
+        # Its owner may have changed the table in place.
+        intact = numeric >= {*_RATIO_PARTS, "n"} and {"variable", "comparison"} <= {
+            *self.index.names
+        }
         for name in numeric.intersection(forms):
             shown[name] = shown[name].map(forms[name])
         for prefix in ("", "crude_"):
-            names = [prefix + name for name in ("estimate", "conf_low", "conf_high")]
+            names = [prefix + name for name in _RATIO_PARTS]
             if len(shown) and numeric.issuperset(names):
                 shown[names] = [ratios(*row) for row in shown[names].to_numpy().tolist()]
-        return shown
+        return _filled(shown), " ".join(ratio_notes(self)) if intact else ""
 
-    def __repr__(self) -> str:
-        return self._for_reading().to_string()
 
-    def _repr_html_(self) -> str:
-        return self._for_reading().to_html()
+class MarginTable(_Readable):
+    """The table of `marginal_effects`."""
+
+    def _for_reading(self) -> tuple[pd.DataFrame, str]:
+        shown, effects = pd.DataFrame(self, copy=True), self.attrs.get("effects", {})
+        forms = {"p_value": p_value, "statistic": number}
+        for name in shown.select_dtypes(float):
+            shown[name] = shown[name].map(forms.get(name, partial(number, decimals=4)))
+        words = [effects.get(name, ("", ""))[1] for name in self.index.get_level_values(-1)]
+        shown.insert(0, "effect", words, allow_duplicates=True)
+        return _filled(shown), " ".join(margin_notes(self)) if effects else ""
+
+
+def _filled(shown: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that are blank throughout, such as the limits of a shrunken fit."""
+    return shown.loc[:, (shown != "").any()] if len(shown) else shown

@@ -42,9 +42,10 @@ def sample(view: View) -> list[Block]:
 
     outcomes = census.missing_class_counts or {}
     used = Row("Used", cells(census.n_rows, census.class_counts), "group")
-    incomplete, *weightless = [
+    incomplete = Row("Dropped as incomplete", cells(census.n_incomplete, _incomplete(fit)), "group")
+    weightless = [
         Row(f"Dropped {cause}", cells(count), "group")
-        for cause, count in overview.dropped(fit).items()
+        for cause, count in list(overview.dropped(fit).items())[1:]
     ]
     lacking = [
         Row(f"lacking {view.name(name)}", cells(count, outcomes.get(name, ())), "member")
@@ -60,54 +61,90 @@ def sample(view: View) -> list[Block]:
     return [described, Table("Rows used and dropped", "", columns, rows, note)]
 
 
+def _incomplete(fit: Fit) -> Sequence[float]:
+    """The outcomes of the incomplete rows. They are counted by column, and columns may overlap."""
+    census, outcomes = fit.census, fit.census.missing_class_counts or {}
+    if sum(census.missing.values()) == census.n_incomplete:  # no row lacks two
+        return np.sum(list(outcomes.values()), axis=0).tolist() if outcomes else ()
+    whole = (name for name, rows in census.missing.items() if rows == census.n_incomplete)
+    return outcomes.get(next(whole, ""), ())
+
+
 def _share(part: float, whole: float) -> Numbers:
     text = f"{numbers.count(part)} ({numbers.percent(part / whole, 1)})"
     return Numbers(text, [part, part / whole])
 
 
 def performance(
-    view: View, result: Evaluation | None, validation: Validation | None
+    view: View, apparent: Evaluation | None, validation: Validation | Evaluation | None
 ) -> Iterator[Part]:
-    fit = view.fit
-    if result is None:
+    """Given a hold-out evaluation, the confusion table and the plots are of its rows."""
+    fit, held_out = view.fit, validation if isinstance(validation, Evaluation) else None
+    if apparent is None:
         cause = "this model was loaded without them" if fit.problem is None else "Dask holds them"
-        yield f"Discrimination and calibration need the rows in memory, and {cause}."
+        yield f"Apparent performance needs the fitted rows in memory, and {cause}."
+    else:
+        text = (
+            "Apparent performance is measured on the rows that were fitted, so it tends to be "
+            "better than can be expected of new rows. "
+        )
+        if not fit.penalty and math.isclose(apparent.calibration_slope, 1):
+            text += "Its calibration slope, for one, is 1 by construction. "
+        end = "Validation corrects for that." if validation else "The model was not validated."
+        yield text + end
+    if held_out:
+        yield _validated(held_out)
+    if (result := held_out or apparent) is None:
         return
-    text = (
-        "Apparent performance is measured on the rows that were fitted, so it tends to be "
-        "better than can be expected of new rows. "
-    )
-    if not fit.penalty and math.isclose(result.calibration_slope, 1):
-        text += "Its calibration slope, for one, is 1 by construction. "
-    yield text + ("Validation corrects for that." if validation else "The model was not validated.")
-    yield _measures(result, validation)
+    resampled = validation if isinstance(validation, Validation) else None
+    yield _measures(list(filter(None, [apparent, held_out])), resampled)
     if len(result.classes) <= _MOST_CLASSES:
         yield _confusion(view, result)
-    if fit.design.terms:
+    if fit.design.terms and not math.isnan(result.auc):
         for caption, plot in [
             ("Discrimination: the ROC curve", draw_roc),
             ("Calibration: observed against predicted risk", draw_calibration),
         ]:
-            yield Sketch(f"{caption} (apparent).", partial(plot, view=view, result=result))
+            yield Sketch(f"{caption} ({_source(result)}).", partial(plot, view=view, result=result))
 
 
-def _measures(result: Evaluation, validation: Validation | None) -> Table:
-    rows, columns = [], [Column("Apparent", ["Apparent", *tables.limit_titles(result.level)])]
-    for name, *values in result.table().itertuples(name=None):
-        label, (text, low, high) = LABELS[name], map(_measure, values)
-        if low:
-            label += f" ({numbers.confidence(result.level)})"
-            text += f" ({low} to {high})"
-        cells = [Numbers(text, values)]
-        if validation is not None:
-            value = getattr(validation, name)
-            cells.append(Numbers(_measure(value), [value]))
-        rows.append(Row(label, cells))
-    notes = list(result.notes)
+def _source(result: Evaluation) -> str:
+    return "apparent" if result.apparent else "hold-out"
+
+
+def _validated(validation: Validation | Evaluation) -> str:
+    if isinstance(validation, Validation):
+        return validation.description
+    return f"Performance was measured on a hold-out sample of {validation.n_rows:,} rows."
+
+
+def _measures(results: Sequence[Evaluation], validation: Validation | None) -> Table:
+    """A column for each evaluation, and one for a `Validation` if there is one."""
+    first, titles = results[0], [_source(result).capitalize() for result in results]
+    columns = [Column(title, [title, *tables.limit_titles(first.level)]) for title in titles]
+    notes = [note for result in results for note in result.notes]
+    frames, rows = [result.table() for result in results], []
     if validation is not None:
         columns.append(Column("Validated"))
         notes += validation.notes
-    return Table("Measures of performance", "", columns, rows, " ".join(notes))
+    for name in first.measures:
+        label, cells = LABELS[name], [_with_limits(frame.loc[name].tolist()) for frame in frames]
+        if any(" to " in cell.text for cell in cells):
+            label += f" ({numbers.confidence(first.level)})"
+        if validation is not None:
+            cells.append(_with_limits([getattr(validation, name)]))
+        if name == "zero_one_loss" and first.threshold != 0.5:
+            label += f" at {first.threshold:g}"
+            if validation is not None:
+                cells[-1] = _with_limits([math.nan])
+                notes.append("The 0/1 loss is validated only at a threshold of 0.5.")
+        rows.append(Row(label, cells))
+    return Table("Measures of performance", "", columns, rows, " ".join(dict.fromkeys(notes)))
+
+
+def _with_limits(values: Sequence[float]) -> Numbers:
+    text, *limits = map(_measure, values)
+    return Numbers(f"{text} ({' to '.join(limits)})" if any(limits) else text, values)
 
 
 def _measure(value: float) -> str:
@@ -115,19 +152,22 @@ def _measure(value: float) -> str:
 
 
 def _confusion(view: View, result: Evaluation) -> Table:
-    fit, rule = view.fit, f"{view.event()} where its probability is at least one half"
+    fit, rule = view.fit, f"{view.event()} where its probability is at least {result.threshold:g}"
     note = f"The prediction is {'the likeliest class' if fit.multinomial else rule}."
     counts = result.confusion.to_numpy()
     if fit.options.sampling_weights:  # whose scale is arbitrary, and may round every count to 0
-        counts = counts * sum(fit.census.class_counts) / counts.sum()
+        size = sum(fit.census.class_counts) if result.apparent else result.n_rows
+        counts = counts * size / counts.sum()
         note += " Counts are weighted, and scaled to the size of the sample."
     index, columns = ([f"{side} {c}" for c in view.classes] for side in ("Observed", "Predicted"))
     frame = pd.DataFrame(counts.round().astype(int), index, columns)
-    return tables.frame_table("Confusion table (apparent)", frame, note)
+    return tables.frame_table(f"Confusion table ({_source(result)})", frame, note)
 
 
-def methods(view: View, validation: Validation | None, check: Crosscheck | None) -> Iterator[Part]:
-    yield methods_paragraph(view) + (f" {validation.description}" if validation else "")
+def methods(
+    view: View, validation: Validation | Evaluation | None, check: Crosscheck | None
+) -> Iterator[Part]:
+    yield methods_paragraph(view) + (f" {_validated(validation)}" if validation else "")
     if view.fit.estimate.curve is not None:
         yield Sketch("The held-out loss by which λ was chosen.", partial(draw_cv, view=view))
     if check is None:

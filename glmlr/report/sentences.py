@@ -73,16 +73,25 @@ def _risks(view: View, moves: Sequence[Contrast]) -> list[Array]:
 def _variable(view: View, effects: list[_Effect]) -> list[str]:
     """The paragraphs for one variable, after a word on how to read them if they need one."""
     move, lead = effects[0].move, []
-    name, levels = view.name(move.variable), view.variables[move.variable].levels
+    name = view.name(move.variable)
     if move.at:
         partners = joined(map(view.name, move.at), _NAMED)
         lead.append(f"The model reads {name} together with {partners}.")
     if move.kind == "range":
         lead.append(f"The effect of {name} is not a straight line, so it has no one ratio.")
-    if move.kind == "level" and len(levels) > _SPOKEN_LEVELS:
+    # In a curve or an interaction, a selected variable may still be flat wherever it is read.
+    kept = [each for each in effects if each.log_ratio[0]] if view.fit.shrunken else effects
+    if thinned := 0 < len(kept) < len(effects):
         lead.append(
-            f"Of the {len(levels):,} levels of {name}, only those with the lowest and the "
-            "highest odds ratio are put into words; the table of odds ratios has them all."
+            f"Of the {len(effects):,} comparisons for {name}, the penalty selected {len(kept):,}; "
+            "the rest have an odds ratio of 1."
+        )
+        effects = kept
+    if move.kind == "level" and (levels := len({e.move.end for e in effects}) + 1) > _SPOKEN_LEVELS:
+        which = "these" if thinned else f"the {levels:,} levels of {name}"
+        lead.append(
+            f"Of {which}, only those with the lowest and the highest odds ratio are put into "
+            "words; the table of odds ratios has them all."
         )
         if lacking := {each.move.end for each in effects if not math.isfinite(each.log_ratio[0])}:
             lead.append(f"There is no finite estimate for {len(lacking):,} of them.")
@@ -115,7 +124,8 @@ def _change(view: View, move: Contrast) -> str:
         return f"each increase of {move.step:,.15g} in {name}"
     if move.kind == "doubling":
         return f"each doubling of {name}"
-    return f"raising {name} from {move.comparison}"
+    end, start = move.comparison.split(" vs ")
+    return f"raising {name} from {start} to {end}"
 
 
 def _consequence(view: View, effect: _Effect) -> str:
@@ -155,7 +165,7 @@ def _probability(view: View, effect: _Effect) -> str:
         return ""
     text = "the probability"
     if view.fit.multinomial:
-        text += f" of {view.outcome} = {view.fit.outcome.classes[effect.outcome]}"
+        text += f" of {view.outcome} = {view.classes[effect.outcome]}"
     start, end = percents(before, after)
     text += f" stays at about {start}" if start == end else f" goes from {start} to {end}"
     if move.kind in ("unit", "doubling") and start != end:

@@ -3,9 +3,11 @@
 import math
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from glmlr.checks import check_flag, check_number
 from glmlr.core.parts import single_threaded_blas
 from glmlr.crosscheck import Crosscheck, crosscheck
 from glmlr.data.output import check_destination
@@ -15,11 +17,13 @@ from glmlr.evaluation.validation import Validation
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
 from glmlr.inference.combinations import coefficient_index
+from glmlr.inference.labels import check_text
+from glmlr.inference.prediction import NO_THRESHOLD
 from glmlr.report import effects, overview, sections
 from glmlr.report.document import Block, Document, Heading, Notice
 from glmlr.report.figures import Part, Sketch, draw
 from glmlr.report.methods import model_name
-from glmlr.report.view import View, check_text, or_wald
+from glmlr.report.view import View, or_wald
 
 _WRITERS = {".html": "html", ".htm": "html", ".md": "markdown", ".docx": "word", ".xlsx": "excel"}
 
@@ -27,7 +31,7 @@ _WRITERS = {".html": "html", ".htm": "html", ".md": "markdown", ".docx": "word",
 def check_report_path(path: str | os.PathLike[str]) -> Path:
     """Refuse, before any work is done, a report that could not be written."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f'a report needs a path such as "study.html", not {path!r:.80}.')
+        raise InputError(f'a report needs a path such as "study.html", not {type(path).__name__}.')
     if Path(path).suffix.lower() not in _WRITERS:
         raise InputError(
             f"cannot tell the format of the report {str(path)!r}. "
@@ -40,23 +44,34 @@ def write_report(
     view: View,
     path: str | os.PathLike[str],
     title: str | None,
-    validation: Validation | None,
+    validation: Validation | Evaluation | None,
     check: Crosscheck | bool,
+    margins: bool,
+    threshold: float | None,
 ) -> Path:
     path, title = check_report_path(path), title or f"{model_name(view.fit)}: {view.outcome}"
     check_text("title", title)
     writer = _WRITERS[path.suffix.lower()]
-    blocks = compose(view, validation, check, figures=writer != "excel")
+    blocks = compose(view, validation, check, writer != "excel", margins, threshold)
     import_module(f"glmlr.report.writers.{writer}").write(Document(title, blocks), path)
     return path
 
 
 @single_threaded_blas()
 def compose(
-    view: View, validation: Validation | None, given: Crosscheck | bool, figures: bool
+    view: View,
+    validation: Validation | Evaluation | None,
+    given: Crosscheck | bool,
+    figures: bool,
+    margins: bool = False,
+    threshold: float | None = None,
 ) -> list[Block]:
     fit, view = view.fit, or_wald(view)
-    performance = sections.performance(view, _apparent(view, validation), validation)
+    _check_validation(fit, validation)
+    threshold = _threshold(fit, threshold, validation)
+    if isinstance(validation, Evaluation):
+        validation = replace(validation, threshold=threshold, level=view.level)
+    performance = sections.performance(view, _apparent(view, validation, threshold), validation)
     ratios, check = effects.ratios(view), _second_opinion(fit, given)
     cautions = [str(notice) for notice in notices(fit)]
     if check is not None and check.verdict == "disagrees":
@@ -65,7 +80,8 @@ def compose(
         "Sample": sections.sample(view),
         "Warnings": map(Notice, cautions),
         "Odds ratios": ratios,
-        "What the effects mean": effects.meanings(view),
+        "Marginal effects": effects.margins(view) if check_flag("margins", margins) else [],
+        "What the effects mean": effects.meanings(view, threshold),
         "Performance": [*performance, overview.statistics(fit)],
         "Methods": sections.methods(view, validation, check),
         "Coefficients": sections.coefficients(view),
@@ -78,14 +94,37 @@ def compose(
     return blocks
 
 
-def _apparent(view: View, validation: Validation | None) -> Evaluation | None:
-    """The performance on the fitted rows, which any validation must have started from."""
-    if not isinstance(validation, Validation | None):
-        raise InputError(f"validation must be the result of validate(), not {validation!r:.80}.")
+def _check_validation(fit: Fit, validation: object) -> None:
+    if not isinstance(validation, Validation | Evaluation | None):
+        raise InputError(
+            "validation must be the result of validate(), or of evaluate() on new data, "
+            f"not {type(validation).__name__}."
+        )
+    if isinstance(validation, Evaluation):
+        if validation.apparent:
+            raise InputError(
+                "validation is an evaluation on the rows that were fitted, which a report has "
+                "anyway. Give evaluate() new data, or use validate()."
+            )
+        if validation._options is not fit.options:  # each fit has its own
+            raise InputError("validation comes from another model. Call evaluate() on this one.")
+
+
+def _threshold(fit: Fit, given: float | None, validation: object) -> float:
+    if given is None:
+        return validation.threshold if isinstance(validation, Evaluation) else 0.5
+    if fit.multinomial and given != 0.5:
+        raise InputError(NO_THRESHOLD)
+    return check_number("threshold", given, 0, 1)
+
+
+def _apparent(view: View, validation: object, threshold: float) -> Evaluation | None:
+    """The performance on the fitted rows, which any resampling must have started from."""
+    start = validation.apparent if isinstance(validation, Validation) else None
     if view.fit.problem is None or not view.fit.problem.in_memory:
-        return validation.apparent if validation else None
-    result = evaluate(view.fit, level=view.level)
-    if validation and not math.isclose(validation.apparent.brier, result.brier):
+        return start and replace(start, threshold=threshold, level=view.level)
+    result = evaluate(view.fit, None, threshold, view.level)
+    if start and not math.isclose(start.brier, result.brier):
         raise InputError("validation comes from another model. Call validate() on this one.")
     return result
 
@@ -95,7 +134,8 @@ def _second_opinion(fit: Fit, check: Crosscheck | bool) -> Crosscheck | None:
         return crosscheck(fit) if check and fit.problem is not None else None
     if not isinstance(check, Crosscheck):
         raise InputError(
-            f"crosscheck must be True, False or the result of crosscheck(), not {check!r:.80}."
+            "crosscheck must be True, False or the result of crosscheck(), "
+            f"not {type(check).__name__}."
         )
     if not check.table.index.equals(coefficient_index(fit)):
         raise InputError("crosscheck comes from another model. Call crosscheck() on this one.")

@@ -73,5 +73,9 @@ def _ratios(view: View, crude: bool) -> list[Block]:
         if wanted:
             raise
         return [f"There are no odds ratios here: {error}"]
-    note = _CUT.format(len(frame), "odds_ratios()") if len(frame) > _MOST_ROWS else ""
-    return [] if frame.empty else [*tables.ratio_tables(view, frame.iloc[:_MOST_ROWS], {}, note)]
+    frame, note = tables.selected(view, frame)
+    if frame.empty:
+        return [note] if note else []
+    if len(frame) > _MOST_ROWS:
+        note += " " + _CUT.format(len(frame), "odds_ratios()")
+    return [*tables.ratio_tables(view, frame.iloc[:_MOST_ROWS], {}, note)]

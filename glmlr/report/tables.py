@@ -19,6 +19,8 @@ from glmlr.report.view import View
 Record = dict[Any, Any]  # a row of a frame
 
 _DECIMALS = 4
+# In a longer table, what the penalty removed would bury what it kept.
+_SHORT = 20
 _TITLES = {
     "estimate": "Estimate",
     "std_error": "Std. error",
@@ -77,7 +79,7 @@ def crosscheck_table(title: str, frame: pd.DataFrame) -> Table:
 
 def coefficient_table(view: View, frame: pd.DataFrame, notes: Sequence[str]) -> Table:
     """For rows of `coefficients`."""
-    fit, method = view.fit, interval_method(view.fit, view.ci)
+    fit, method = view.fit, interval_method(view.fit, view.ci) if view.has_limits else None
     names = _COEFFICIENT_COLUMNS[method]
     titles = _TITLES | {"statistic": "t" if math.isfinite(fit.degrees_of_freedom) else "z"}
     columns = [Column(titles[name]) for name in names]
@@ -112,7 +114,7 @@ def ratio_tables(
 ) -> list[Table]:
     """For rows of `odds_ratios`, a table for each class. `tests` are p-values by variable."""
     *found, last = (_ratio_table(view, *each, tests) for each in by_event(view, frame))
-    return [*found, replace(last, note=note)]
+    return [*found, replace(last, note=" ".join([note, *numbers.ratio_notes(frame)]).strip())]
 
 
 def by_event(view: View, frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -125,21 +127,53 @@ def by_event(view: View, frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFram
             yield view.event(k), rows.droplevel("class")
 
 
-def selected(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows of a shrunken fit's `odds_ratios`, without the variables that the penalty removed."""
-    return frame[(frame["estimate"] != 1).groupby(level="variable").transform("any")]
+def selected(view: View, frame: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Rows of `odds_ratios`, if they are many without what the penalty removed, and a note."""
+    kept = frame["estimate"] != 1
+    if not (note := _unselected(view, ~kept & ~frame["reference"])):
+        return frame, ""
+    # A reference stays as long as anything is compared with it.
+    compared = kept.groupby(level=frame.index.names[:-1]).transform("any")
+    return frame[kept | (frame["reference"] & compared)], note
+
+
+def _unselected(view: View, removed: pd.Series) -> str:
+    """The note for a table that leaves these rows out, or "" if it should keep them."""
+    if not (view.fit.shrunken and len(removed) > _SHORT and removed.any()):
+        return ""
+    return f"Comparisons that were not selected are left out: {removed.sum():,}."
+
+
+def margin_table(view: View, frame: pd.DataFrame) -> Table:
+    """For `marginal_effects`, with each row named by its variable and its kind of effect."""
+    names = {
+        key: f"{view.name(of)}, {words}" for key, (of, words) in frame.attrs["effects"].items()
+    }
+    notes = list(numbers.margin_notes(frame))
+    if left_out := _unselected(view, removed := frame["estimate"] == 0):
+        frame, notes = frame[~removed], [*notes, left_out]
+    if view.has_limits:
+        notes.append(f"Errors and {numbers.confidence(view.level)} are by the delta method.")
+    frame = frame.drop(columns="statistic") if view.has_limits else frame[["estimate"]]
+    frame = frame.rename(index=names, level=frame.index.nlevels - 1)
+    if view.fit.multinomial:
+        classes = zip(view.fit.outcome.classes, view.classes, strict=True)
+        frame = frame.rename(index={k: f"{view.outcome} = {text}" for k, text in classes}, level=0)
+    event = view.outcome if view.fit.multinomial else view.event()
+    return frame_table(f"Average marginal effects for {event}", frame, " ".join(notes))
 
 
 def _ratio_table(view: View, event: str, frame: pd.DataFrame, tests: Mapping[str, float]) -> Table:
     kinds = {"crude_": "Crude OR", "": "Adjusted OR"} if "crude_estimate" in frame else {"": "OR"}
     fit, counted = view.fit, frame["n"].notna().any()
     columns = [Column("Events/n", ["Events", "n"])] if counted else []
-    if fit.shrunken:
-        columns += [Column(f"{name} (shrunken)") for name in kinds.values()]
-    else:
-        for name in kinds.values():
+    for prefix, name in kinds.items():
+        if view.has_limits or (prefix and not fit.shrunken):  # a crude ratio has its own fit
             parts = [name, *limit_titles(view.level, name)]
             columns.append(Column(f"{name} ({numbers.confidence(view.level)})", parts))
+        else:
+            columns.append(Column(name + " (shrunken)" * fit.shrunken))
+    if view.has_limits:
         columns.append(Column("p"))
     if tests:
         columns.append(Column("p for term"))
@@ -147,7 +181,7 @@ def _ratio_table(view: View, event: str, frame: pd.DataFrame, tests: Mapping[str
     def cells(row: Record) -> list[Cell]:
         found: list[Cell] = [_events(row)] if counted else []
         found += [ratio_cell(fit, row, prefix) for prefix in kinds]
-        return found if fit.shrunken else [*found, cell("p_value", row["p_value"])]
+        return [*found, cell("p_value", row["p_value"])] if view.has_limits else found
 
     rows = list(ratio_rows(frame, cells, tests))
     return Table(f"Odds ratios (OR) for {event}", "Variable", columns, rows)

@@ -8,12 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from glmlr.checks import check_mapping, check_number, wrong
+from glmlr.checks import check_mapping, check_number
 from glmlr.data.columns import Level
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
 from glmlr.inference.combinations import coefficients, interval_method
 from glmlr.inference.contrasts import statement
+from glmlr.inference.labels import Names, check_labels, level_names, named
 from glmlr.inference.odds import odds_ratios, removed_variables
 from glmlr.inference.variables import Variable, baseline_values, summaries
 
@@ -27,11 +28,11 @@ class View:
     at: Mapping[str, Any] | None = None
     level: float = 0.95
     ci: str | None = None
-    labels: Mapping[str, str] | None = None
+    labels: Names | None = None
 
     def __post_init__(self) -> None:
-        for name, text in check_mapping("labels", self.labels, '{"lwt": "Weight"}').items():
-            check_text(f"labels[{name!r}]", text)
+        if any(isinstance(key, tuple) for key in check_labels(self.labels)):
+            _ = self.variables, self.classes  # which refuse a level that there is not
         check_mapping("at", self.at, '{"age": 30}')
         for label, uses in Counter(map(self.name, self.fit.design.formula.variables)).items():
             if uses > 1:
@@ -43,7 +44,7 @@ class View:
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
-        return summaries(self.fit)
+        return named(summaries(self.fit), self.labels)
 
     @cached_property
     def adjusted(self) -> set[str]:
@@ -54,6 +55,11 @@ class View:
     def base(self) -> dict[str, Level]:
         """Where each variable and the offset sit while another moves."""
         return baseline_values(self.fit, self.at)
+
+    @property
+    def has_limits(self) -> bool:
+        """A shrunken fit has estimates only, and so has one that stopped short."""
+        return self.fit.estimate.cov_root is not None
 
     def name(self, variable: str) -> str:
         return (self.labels or {}).get(variable, variable)
@@ -68,32 +74,28 @@ class View:
     def outcome(self) -> str:
         return self.name(self.fit.outcome.name)
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         outcome = self.fit.outcome
-        return ["no event", "event"] if outcome.trials else list(map(str, outcome.classes))
+        texts = ["no event", "event"] if outcome.trials else list(map(str, outcome.classes))
+        return level_names(outcome.name, texts, self.labels)
 
     def event(self, k: int | None = None) -> str:
         """What the odds are of, such as "low = 1". Of many classes, `k` is one's position."""
-        outcome, name = self.fit.outcome, self.outcome
+        outcome, name, classes = self.fit.outcome, self.outcome, self.classes
         if outcome.trials is not None:
             return f"an event ({name} out of {self.name(outcome.trials)})"
         if self.fit.multinomial:
-            which = f"each class of {name}" if k is None else f"{name} = {outcome.classes[k]}"
-            return f"{which} against {outcome.classes[outcome.reference]}"
+            which = f"each class of {name}" if k is None else f"{name} = {classes[k]}"
+            return f"{which} against {classes[outcome.reference]}"
         expression = outcome.formula.outcome
-        if outcome.classes[1] is True and expression.function == "I" and name == outcome.name:
+        if classes[1] == "True" and expression.function == "I" and name == outcome.name:
             condition = expression.args[0]
             return condition.name if condition.function else f"{condition.name} = True"
-        return f"{name} = {outcome.classes[1]}"
+        return f"{name} = {classes[1]}"
 
     def odds_ratios(self, crude: bool = False) -> pd.DataFrame:
         return odds_ratios(self.fit, self.per, self.at, crude, self.level, self.ci, self.labels)
-
-
-def check_text(name: str, text: Any) -> None:
-    if not isinstance(text, str) or not text.strip():
-        raise wrong(name, text, "some text")
 
 
 def or_wald(view: View) -> View:

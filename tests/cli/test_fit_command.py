@@ -214,3 +214,23 @@ def test_a_closed_pipe_is_harmless(scratch):
         done = process(*args, stdout=writing)
         assert (done.returncode, done.stderr) == (0, b"")
     os.close(writing)
+
+
+def test_margins_a_threshold_and_names_of_levels_reach_the_report(run, scratch):
+    flags = ["--margins", "--per", "age=10", "--evaluate", "--threshold", "0.2", "--json"]
+    labels = ["--label", "race:1=white", "--label", "race=Race", "--label", "low:1=yes"]
+    results = strict(run(*FIT, *flags, *labels, "--report", "r.md").out)
+    age, expected = results["marginal_effects"][0], glmlr.fit(FORMULA, DATA).marginal_effects()
+    assert age["estimate"] == pytest.approx(10 * expected.at["age", "estimate"])
+    assert age["effect"] == "slope per 10" and results["evaluation"]["threshold"] == 0.2
+    report = (scratch / "r.md").read_text("utf-8")
+    assert "Race, change from white to 2" in report and "Predicted yes" in report
+    assert "at least 0.2" in report
+    assert "needs --evaluate or --report" in run(*FIT, "--threshold", "0.2", status=2).err
+
+
+def test_a_labelled_level_may_hold_a_sign(run, scratch):
+    data = pd.read_csv(DATA)
+    data.assign(band=data["age"].gt(25).map({False: "<=25", True: ">25"})).to_csv("bands.csv")
+    run("fit", "bands.csv", "low ~ band", "--label", "band:<=25=young", "--report", "r.md")
+    assert "rather than young" in (scratch / "r.md").read_text("utf-8")

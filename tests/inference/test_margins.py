@@ -169,7 +169,7 @@ def test_a_perfect_split_has_no_derivative(births):
 def test_aliasing_leaves_out_only_what_the_data_cannot_tell(births):
     effects = quiet_fit("low ~ lwt + copy", births.assign(copy=births["lwt"])).marginal_effects()
     expected = glmlr.fit("low ~ lwt", births).marginal_effects()
-    pd.testing.assert_frame_equal(effects.dropna(how="all"), expected)
+    pd.testing.assert_frame_equal(effects.dropna(how="all"), pd.DataFrame(expected))
     lacking = births[(births["race"] != 2) | (births["smoke"] == 0)]
     effects = quiet_fit("low ~ C(race) * C(smoke)", lacking).marginal_effects()
     assert effects["estimate"].dropna().index.tolist() == ["race[T.3]"]

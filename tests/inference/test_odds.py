@@ -40,7 +40,7 @@ def test_table_matches_r(births):
 def test_curves_logs_and_interactions_match_r(births):
     table = glmlr.fit(CURVED, births).odds_ratios()
     age, smoke, weight = (rows(table, name) for name in ("age", "smoke", "lwt"))
-    assert age.index.tolist() == ["19 to 23", "23 to 26"]
+    assert age.index.tolist() == ["23 vs 19", "26 vs 23"]
     assert smoke["at"].tolist() == ["lwt = 121"]
     assert weight["at"].to_list() == ["smoke = 0", "smoke = 1"]
     assert_allclose(age[LIMITS].iloc[0], [1.943687577, 0.971341773, 3.889384256], 1e-7)
@@ -70,16 +70,16 @@ def test_at_overrides_the_partner(births):
         ("I(lwt / 10 - 3)", ["per 1"]),
         ("standardize(lwt)", ["per 1"]),
         ("center(np.log2(lwt / 2.2))", ["per doubling"]),
-        ("np.log(lwt + 50)", ["110 to 121", "121 to 140"]),
-        ("I(100 / lwt)", ["110 to 121", "121 to 140"]),
-        ("lwt + I(lwt > 120)", ["110 to 121", "121 to 140"]),
-        ("np.maximum(lwt - 160, 0)", ["121 to 250"]),
+        ("np.log(lwt + 50)", ["121 vs 110", "140 vs 121"]),
+        ("I(100 / lwt)", ["121 vs 110", "140 vs 121"]),
+        ("lwt + I(lwt > 120)", ["121 vs 110", "140 vs 121"]),
+        ("np.maximum(lwt - 160, 0)", ["250 vs 121"]),
         ("I(lwt > 120)", ["≤ 120", "> 120"]),
         ("I(lwt < 120)", ["≥ 120", "< 120"]),
         ("np.where(lwt > 120, 'heavy', 'light')", ["heavy", "light"]),
         ("np.where(lwt > 120, 1, 0)", ["80 to 120", "121 to 250"]),
         ("I(lwt > 110) + I(lwt > 140)", ["80 to 110", "112 to 140", "141 to 250"]),
-        ("poly(ptl, 2)", ["0 to 1"]),  # all three quartiles are 0
+        ("poly(ptl, 2)", ["1 vs 0"]),  # all three quartiles are 0
         ("I(race == 2)", ["such as 1", "such as 2"]),
     ],
 )

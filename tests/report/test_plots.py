@@ -144,7 +144,8 @@ def test_forest_gives_no_point_to_an_estimate_that_is_infinite_or_missing(ax):
 def test_a_forest_of_very_many_rows_keeps_what_the_lasso_selected(ax):
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 300))).add_prefix("x")
     fitted = glmlr.fit("y ~ .", data.assign(y=data["x299"] > 0), penalty=glmlr.Lasso(0.3))
-    assert {"x299, per 1", "(299 more rows not shown)"} <= set(written(fitted.plot.forest(ax=ax)))
+    kept, note = (text.get_text() for text in fitted.plot.forest(ax=ax).get_yticklabels())
+    assert kept == "x299, per 1" and note.endswith("left out: 299.")
 
 
 def test_effect_draws_predictions_for_each_level_of_an_interacting_factor(ax):

@@ -10,10 +10,12 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from matplotlib.figure import Figure as Canvas
+from numpy.testing import assert_allclose
 
 import glmlr
 from glmlr.report import figures
 from glmlr.report.document import Code, Figure, Heading, Table
+from glmlr.report.plots.canvas import wrapped
 from glmlr.report.study import compose
 from glmlr.report.view import View
 from glmlr.report.writers import text
@@ -25,6 +27,7 @@ BIRTHS = pd.read_csv(DATA / "birthwt.csv").assign(
     clinic=np.arange(189) % 40, n=1 + np.arange(189) % 3, shift=np.arange(189) % 2 / 2
 )
 FORMULA = "low ~ age + smoke + C(race)"
+LEVELS = {("race", 1): "white", ("race", "2"): "black", ("smoke", 0): "no", ("smoke", 1): "yes"}
 
 
 def fitted(formula=FORMULA, data=BIRTHS, **options):
@@ -32,7 +35,8 @@ def fitted(formula=FORMULA, data=BIRTHS, **options):
 
 
 def content(model, validation=None, crosscheck=False, figures=False, **view):
-    return compose(View(model._fit, **view), validation, crosscheck, figures)
+    extras = view.pop("margins", False), view.pop("threshold", None)
+    return compose(View(model._fit, **view), validation, crosscheck, figures, *extras)
 
 
 def words(document):
@@ -264,3 +268,204 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(glmlr.InputError, match="No space left"):
         fitted().report(tmp_path / "r.xlsx", crosscheck=False)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def axes():
+    return Canvas().subplots()
+
+
+def ticks(labels):
+    return [text.get_text().strip() for text in labels]
+
+
+def test_points_on_a_curve_are_never_shown_as_bands():
+    model = fitted("low ~ cr(age, 3) + smoke")
+    ratios = model.odds_ratios()
+    for shown in (str(model), repr(ratios), ratios._repr_html_(), words(content(model))):
+        assert "23 vs 19" in shown and "not a band" in " ".join(shown.split())
+    assert "not a band" in model.plot.forest(ax=axes()).get_xlabel()
+    assert "raising age from 19 to 23" in model.explain()
+    assert "band" not in str(fitted("low ~ I(age > 20) + I(age > 30)"))
+
+
+@pytest.mark.parametrize(
+    ("terms", "phrase"),
+    [
+        ("age + lwt + C(race, Treatment(3))", "linear terms in Age and lwt; categories of race"),
+        ("C(race, Treatment(3))", "categories of race (reference 3)"),
+        ("cr(age, knots=[20, 30])", "spline in Age (3 df; knots, with the boundaries, at 14, 20,"),
+        ("bs(age, 3, degree=2)", "B-spline of degree 2 in Age (3 df;"),
+        ("bs(age, 4)", "at 14, 23 and 45)"),
+        ("cr(log(lwt + 1), 3)", "natural cubic spline in the natural logarithm of (lwt + 1)"),
+        ("poly(age, lwt, degree=3)", "an orthogonal polynomial of total degree 3 in Age and lwt"),
+        ("poly(age, 2, raw=True)", "a raw polynomial of degree 2 in Age"),
+        ("rbf(age, lwt, centers=4, sigma=900)", "in Age and lwt (4 centres z, σ = 900)"),
+        ("kernel(age, centers=5)", "Gaussian kernel exp(−‖x − z‖²/σ) in Age (5 centres z, σ = 1,"),
+        ("age * smoke - 1", "the interaction Age × smoke; no intercept."),
+        ("I(age > 30) + I(lwt ** 2)", "an indicator of age > 30; lwt ** 2."),
+        ("standardize(age)", "Age, less 23.2381 and divided by 5.28464"),
+    ],
+)
+def test_the_methods_say_how_each_variable_enters(tmp_path, terms, phrase):
+    fitted(f"low ~ {terms}").save(tmp_path / "model.json")
+    said = words(content(glmlr.load(tmp_path / "model.json"), labels={"age": "Age"}))
+    assert phrase in said and f"Its formula was low ~ {terms}." in said
+
+
+def test_per_scales_slopes_and_sets_the_size_of_changes():
+    model = fitted("low ~ cr(age, 3) + np.sqrt(ftv) + I(lwt > 120) + C(race)")
+    plain, scaled = model.marginal_effects(), model.marginal_effects(per={"age": 10, "ftv": 2})
+    assert_allclose(scaled.loc["age"], plain.loc["age"] * [10, 10, 1, 1, 10, 10])
+    change = model.predict(BIRTHS.assign(ftv=2)) - model.predict(BIRTHS.assign(ftv=0))
+    assert scaled.at["ftv[0 to 2]", "estimate"] == pytest.approx(change.mean())
+    for name in ("race", "lwt"):
+        with pytest.raises(glmlr.InputError, match="no units"):
+            model.marginal_effects(per={name: 2})
+
+
+def test_marginal_effects_print_whole_and_say_what_they_are():
+    effects = fitted("race ~ lwt + smoke + C(ui)", family="multinomial").marginal_effects(
+        per={"lwt": 1e4}
+    )
+    for shown in (repr(effects), effects._repr_html_()):
+        assert "..." not in shown and "p_value" in shown and "std_error" in shown
+        assert "slope per 10,000" in shown and "change from 0 to 1" in shown
+    assert effects.columns.equals(fitted().coefficients().columns)
+
+
+def test_a_report_can_hold_the_marginal_effects():
+    model = fitted()
+    rows = table(content(model, margins=True, per={"age": 10}, labels=LEVELS), "Average")
+    effects = model.marginal_effects()["estimate"]
+    assert rows["age, slope per 10"]["Estimate"].values == pytest.approx([10 * effects["age"]])
+    assert rows["race, change from white to black"]["Estimate"].values == [effects["race[T.2]"]]
+    assert "Marginal" not in words(content(model))
+
+
+def test_the_counts_of_a_class_give_its_crude_ratio():
+    model = fitted("race ~ smoke + age", family="multinomial", reference=3)
+    ratios = model.odds_ratios(crude=True)
+    for label in (1, 2):
+        rows = ratios.loc[label].loc["smoke"]
+        odds = rows["events"] / (rows["n"] - rows["events"])
+        assert odds["1"] / odds["0"] == pytest.approx(rows.at["1", "crude_estimate"])
+    assert "that class or the reference class" in words(content(model))
+
+
+def test_a_lasso_shows_the_levels_that_it_selected():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"town": rng.integers(70, size=7000), "x": rng.normal(size=7000)})
+    data["y"] = data["x"] + 3 * (data["town"] == 9) + rng.logistic(size=7000) > 0
+    model = fitted("y ~ C(town) + x", data, penalty=glmlr.Lasso(0.02))
+    document = content(model, margins=True)
+    assert list(table(document, "Odds")) == ["town", "0", "9", "x, per 1"]
+    assert list(table(document, "Average")) == ["town, change from 0 to 9", "x, slope per 1"]
+    assert ticks(model.plot.forest(ax=axes()).get_yticklabels())[:-1] == list(
+        table(document, "Odds")
+    )
+    for shown in (str(model), words(document)):
+        assert "left out: 68." in shown and "x, per 1" in shown
+    said = model.explain()
+    assert "69 comparisons for town, the penalty selected 1" in said and "not selected" not in said
+    nothing = fitted("y ~ C(town) + x", data, penalty=glmlr.Lasso(1))
+    assert "left out: 70." in str(nothing) and "left out: 70." in words(content(nothing))
+
+
+def test_the_confusion_table_takes_a_threshold():
+    model = fitted()
+    document = content(model, model.validate(), threshold=0.2)
+    caught = ((model.predict() >= 0.2) & (BIRTHS["low"] == 1)).sum()
+    assert table(document, "Confusion")["Observed 1"]["Predicted 1"].values == [caught]
+    assert table(document, "Measures")["0/1 loss (error rate) at 0.2"]["Validated"].text == ""
+
+
+def test_a_hold_out_evaluation_is_content(tmp_path):
+    model, held = fitted(data=BIRTHS[::2]), BIRTHS[1::2]
+    model.save(tmp_path / "model.json")
+    for each, columns in [(model, 2), (glmlr.load(tmp_path / "model.json"), 1)]:
+        result = each.evaluate(held, threshold=0.3)
+        document = content(each, result)
+        auc = table(document, "Measures")["AUC (95% CI)"]
+        assert len(auc) == columns and auc["Hold-out"].values == [result.auc, *result.auc_ci]
+        cell = table(document, "Confusion table (hold-out)")["Observed 1"]["Predicted 1"]
+        assert cell.values == [result.confusion.loc[1, 1]]
+        assert each.report(tmp_path / "r.xlsx", validation=result, margins=columns > 1).exists()
+    for wrong, message in [
+        (model.evaluate(), "rows that were fitted"),
+        (fitted().evaluate(held), "another model"),
+        (held, r"not DataFrame\.$"),
+    ]:
+        with pytest.raises(glmlr.InputError, match=message):
+            content(model, wrong)
+
+
+def test_labels_name_levels_in_tables_sentences_and_plots():
+    model, labels = fitted("low ~ C(race) * smoke + age"), LEVELS | {("low", 1): "light"}
+    ratios = model.odds_ratios(labels=labels)
+    assert ("race", "black") in ratios.index and "smoke = yes" in ratios["at"].tolist()
+    assert_allclose(ratios["estimate"], model.odds_ratios()["estimate"])
+    said = model.explain(labels=labels)
+    assert "race = black rather than white" in said and "log-odds of low = light" in said
+    assert "smoke = 0" not in said and "race = 1" not in said
+    ax = model.plot.effect("race", labels=labels, ax=axes())
+    assert ticks(ax.get_xticklabels()) == ["white", "black", "3"]
+    assert ticks(ax.get_legend().get_texts()) == ["no", "yes"]
+    path = fitted(penalty=glmlr.Lasso(0.01)).plot.path(labels=labels, ax=axes())
+    assert "race[black]" in ticks(path.get_legend().get_texts())
+    steps = fitted("low ~ I(age > 30)").explain(labels={("age", "> 30"): "older"})
+    assert "age = older rather than ≤ 30" in steps
+
+
+def test_labels_name_classes():
+    model = fitted("race ~ age", family="multinomial")
+    said = words(content(model, margins=True, labels=LEVELS))
+    assert "race = black against white" in said and "race = 2" not in said
+    assert "black" in model.plot.roc(labels=LEVELS, ax=axes()).get_legend().texts[1].get_text()
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"race": {1: "white"}}, r"write \{\('race', 1\): 'white'\}"),
+        ({("race", 4): "x"}, "4 is not a level of 'race'"),
+        ({("low", 2): "x"}, "2 is not a level of 'low'"),
+        ({("age", 20): "x"}, r"use C\(age\)"),
+        ({("race", 1): "2"}, "share a name"),
+        ({("race",): "x"}, r"\(variable, level\)"),
+    ],
+)
+def test_bad_labels_for_levels_are_refused(labels, message):
+    with pytest.raises(glmlr.InputError, match=message):
+        fitted().odds_ratios(labels=labels)
+
+
+def test_a_fit_that_stopped_short_shows_estimates_only():
+    model = fitted(solver=glmlr.GradientDescent(max_iter=2))
+    document = content(model)
+    assert list(table(document, "Coefficients")["age"]) == ["Estimate"]
+    assert list(table(document, "Odds")["age, per 1"]) == ["Events/n", "OR"]
+    for shown in (str(model), words(document), repr(model.odds_ratios())):
+        assert "Wald" not in shown and "CI)  p" not in shown and "conf_low" not in shown
+
+
+@pytest.mark.parametrize("ages", ["ht == 1", "(ht == 1) | (ui == 1)"])
+def test_the_incomplete_rows_show_their_events(ages):
+    data = BIRTHS.assign(age=BIRTHS["age"].mask(BIRTHS.eval(ages)))
+    data["race"] = data["race"].mask(data["ui"] == 1)
+    events = data.loc[data.isna().any(axis="columns"), "low"]
+    cell = table(content(fitted(data=data)), "Rows")["Dropped as incomplete"]["Events (%)"]
+    assert cell.values == pytest.approx([events.sum(), events.mean()])
+
+
+def test_the_level_of_confidence_stays_on_one_line(tmp_path):
+    assert all("(95% CI)" in wrapped("Odds ratio (95% CI)", width) for width in range(8, 20))
+    word = docx.Document(fitted().report(tmp_path / "r.docx", crosscheck=False))
+    assert word.tables[0].cell(0, 2).text == "Crude OR (95%\N{NO-BREAK SPACE}CI)"
+
+
+def test_a_tiny_unit_brings_a_hint_and_a_large_one_is_grouped():
+    model = fitted("low ~ grams + age", BIRTHS.assign(grams=BIRTHS["lwt"] * 453.6))
+    assert "One unit of grams is too small" in str(model)
+    shown = repr(model.odds_ratios(per={"grams": 10000}))
+    assert "per 10,000" in shown and "too small" not in shown
+    assert "grams = 54,890" in model.explain()

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from glmlr.checks import check_choice
 from glmlr.evaluation.performance import evaluate
 from glmlr.fitting.fit import Fit
+from glmlr.inference.labels import Names
 from glmlr.report.plots.boundary import draw_boundary
 from glmlr.report.plots.canvas import on_axes
 from glmlr.report.plots.effects import draw_effect, effect_height
@@ -17,12 +18,10 @@ from glmlr.report.plots.forest import draw_forest, forest_height
 from glmlr.report.plots.performance import draw_calibration, draw_influence, draw_roc
 from glmlr.report.view import View
 
-Names = Mapping[str, str] | None  # readers' names for variables
-
 
 @dataclass(frozen=True, repr=False)
 class Plots:
-    """`model.plot`. Without `ax`, a plot makes a pyplot figure. `labels` renames variables."""
+    """`model.plot`. Without `ax`, a plot makes a figure. `labels` renames variables and levels."""
 
     _fit: Fit
 
@@ -37,7 +36,7 @@ class Plots:
         level: float = 0.95,
         ci: str | None = None,
         *,
-        labels: Names = None,
+        labels: Names | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """The rows of `odds_ratios` on a log axis. An arrow marks what lies beyond it.
@@ -57,7 +56,7 @@ class Plots:
         at: Mapping[str, Any] | None = None,
         crude: bool = False,
         *,
-        labels: Names = None,
+        labels: Names | None = None,
     ) -> float:
         """The height in inches that `forest` needs, for a figure of your own.
 
@@ -78,7 +77,7 @@ class Plots:
         kind: str = "probability",
         level: float = 0.95,
         *,
-        labels: Names = None,
+        labels: Names | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """The "probability" or "log_odds" along a variable, with Wald limits.
@@ -104,7 +103,7 @@ class Plots:
         threshold: float = 0.5,
         points: bool = True,
         *,
-        labels: Names = None,
+        labels: Names | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """The predicted class over two numeric variables, and with `points` up to 1,000 rows.
@@ -120,7 +119,12 @@ class Plots:
         return on_axes(ax, lambda ax: draw_boundary(ax, view, (x, y), threshold, points))
 
     def roc(
-        self, data: Any = None, level: float = 0.95, *, labels: Names = None, ax: Axes | None = None
+        self,
+        data: Any = None,
+        level: float = 0.95,
+        *,
+        labels: Names | None = None,
+        ax: Axes | None = None,
     ) -> Axes:
         """The ROC curve on new data or the rows fitted; for many classes, each against the rest.
 
@@ -133,7 +137,12 @@ class Plots:
         return on_axes(ax, lambda ax: draw_roc(ax, view, result))
 
     def calibration(
-        self, data: Any = None, level: float = 0.95, *, labels: Names = None, ax: Axes | None = None
+        self,
+        data: Any = None,
+        level: float = 0.95,
+        *,
+        labels: Names | None = None,
+        ax: Axes | None = None,
     ) -> Axes:
         """Observed against predicted risk, by tenth of the predictions.
 
@@ -145,7 +154,7 @@ class Plots:
         view, result = View(self._fit, labels=labels), evaluate(self._fit, data, level=level)
         return on_axes(ax, lambda ax: draw_calibration(ax, view, result))
 
-    def influence(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
+    def influence(self, *, labels: Names | None = None, ax: Axes | None = None) -> Axes:
         """Each row's residual against its leverage, naming those of largest Cook's distance.
 
         Examples
@@ -155,7 +164,7 @@ class Plots:
         """
         return on_axes(ax, lambda ax: draw_influence(ax, View(self._fit, labels=labels)))
 
-    def cost(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
+    def cost(self, *, labels: Names | None = None, ax: Axes | None = None) -> Axes:
         """The objective J at each iteration. Draw several models on one `ax` to compare them.
 
         Examples
@@ -166,7 +175,11 @@ class Plots:
         return on_axes(ax, lambda ax: draw_cost(ax, View(self._fit, labels=labels)))
 
     def path(
-        self, lams: Sequence[float] | None = None, *, labels: Names = None, ax: Axes | None = None
+        self,
+        lams: Sequence[float] | None = None,
+        *,
+        labels: Names | None = None,
+        ax: Axes | None = None,
     ) -> Axes:
         """A shrunken fit's coefficients along λ, each times its column's standard deviation.
 
@@ -179,7 +192,7 @@ class Plots:
         """
         return on_axes(ax, lambda ax: draw_path(ax, View(self._fit, labels=labels), lams))
 
-    def cv(self, *, labels: Names = None, ax: Axes | None = None) -> Axes:
+    def cv(self, *, labels: Names | None = None, ax: Axes | None = None) -> Axes:
         """The held-out loss by which cross-validation chose λ.
 
         Examples

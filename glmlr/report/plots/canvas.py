@@ -75,8 +75,8 @@ def band(place: int) -> dict[str, Any]:
 
 def wrapped(text: object, width: int, most_lines: int = 3) -> str:
     """Text on short lines. Of a longer one, both ends are kept, since either may tell it apart."""
-    # "low = 1" stays on one line. The stand-in for its spaces is never left in printable text.
-    glued = textwrap.wrap(printable(text).replace(" = ", "\0=\0"), width)
+    # "low = 1" and "95% CI" stay whole. The stand-in for a space is never left in printable text.
+    glued = textwrap.wrap(printable(text).replace(" = ", "\0=\0").replace("% CI", "%\0CI"), width)
     lines = [line.replace("\0", " ") for line in glued]
     if len(lines) > most_lines:
         rest = " ".join(lines[most_lines - 1 :])
@@ -91,7 +91,7 @@ def event(view: View) -> str:
 
 def limits(view: View) -> str:
     """The end of a title: " (95% CI)", unless the fit has estimates only."""
-    return "" if view.fit.estimate.cov_root is None else f" ({confidence(view.level)})"
+    return f" ({confidence(view.level)})" if view.has_limits else ""
 
 
 def _inches(ax: Axes) -> tuple[float, float]:

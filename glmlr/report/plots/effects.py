@@ -113,7 +113,7 @@ def _along(variable: Variable) -> list[float]:
 def _predict(view: View, values: dict[str, list[Any]], kind: str) -> Array:
     """Series × (estimate, low, high) × the last of the `values`, with NaN where undetermined."""
     fit, moved, table = view.fit, list(values), grid(view.fit, values, view.at)
-    request = Request(kind, level=None if fit.estimate.cov_root is None else view.level)
+    request = Request(kind, level=view.level if view.has_limits else None)
     # The warning about aliased columns is replaced by gaps in the plot.
     with warnings.catch_warnings(action="ignore", category=GlmlrWarning):
         columns = predict(Scorer.of(fit), table, request).to_numpy().reshape(len(table), -1).T

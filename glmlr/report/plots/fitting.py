@@ -52,7 +52,8 @@ def draw_path(ax: Axes, view: View, lams: Sequence[float] | None) -> None:
     lines, lams_drawn = thetas[..., first:].reshape(len(order), -1).T, path.lams[order]
     names = [_column_name(view, column) for column in fit.design.columns[first:]]
     if fit.multinomial:
-        names = [f"{label}: {name}" for label in fit.vector_classes for name in names]
+        classes = dict(zip(fit.outcome.classes, view.classes, strict=True))
+        names = [f"{classes[k]}: {name}" for k in fit.vector_classes for name in names]
     ranked = np.argsort(-np.nansum(np.abs(lines), axis=1), kind="stable")
     named, unnamed = ranked[:MOST_SERIES], ranked[MOST_SERIES:][:_MOST_UNNAMED]
     faint = [np.column_stack([lams_drawn, lines[at]]) for at in unnamed]
@@ -69,11 +70,15 @@ def draw_path(ax: Axes, view: View, lams: Sequence[float] | None) -> None:
 
 def _column_name(view: View, column: str) -> str:
     """A column such as "C(race)[T.2]:age", with each factor that is one variable relabelled."""
+    labelled = {key[0] if isinstance(key, tuple) else key for key in view.labels or {}}
     for name, factor in view.fit.design.factors.items():
         node = factor.expression
-        if node.function in (None, "C") and node.variables[0] in (view.labels or {}):
+        if node.function in (None, "C") and (variable := node.variables[0]) in labelled:
+            for level in factor.levels or ():
+                if (text := view.variables[variable].show(level)) != str(level):
+                    column = column.replace(f"{name}[T.{level}]", f"{name}[{text}]")
             pattern = rf"(?<![^:]){re.escape(name)}(?![^:\[])"
-            column = view.name(node.variables[0]).join(re.split(pattern, column))
+            column = view.name(variable).join(re.split(pattern, column))
     return column
 
 

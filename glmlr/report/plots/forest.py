@@ -13,6 +13,7 @@ from matplotlib.textpath import TextToPath
 
 from glmlr.core.arrays import Array
 from glmlr.report.document import Cell, Numbers, Row
+from glmlr.report.numbers import TWO_VALUES, compares_values
 from glmlr.report.plots import canvas
 from glmlr.report.plots.canvas import GREY, GUIDE, LITERAL, wrapped
 from glmlr.report.tables import Record, by_event, ratio_cell, ratio_rows, selected
@@ -33,7 +34,7 @@ _ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "bo
 
 def forest_height(view: View, table: pd.DataFrame) -> float:
     """The inches that `draw_forest` needs, in a figure at least 6.5 inches wide."""
-    lines = _axis_title(view).count("\n") + sum(map(_lines, _rows(view, table)))
+    lines = _axis_title(view, table).count("\n") + sum(map(_lines, _rows(view, table)))
     return _FRAME_INCHES + _LINE_INCHES * lines
 
 
@@ -63,7 +64,7 @@ def draw_forest(
     _label_rows(ax, middles, rows)
     canvas.plain_log_ticks(ax.xaxis, *ends)
     ax.tick_params(axis="x", labelsize=_FONT_POINTS)
-    ax.set_xlabel(_axis_title(view), fontsize=_FONT_POINTS, **LITERAL)
+    ax.set_xlabel(_axis_title(view, table), fontsize=_FONT_POINTS, **LITERAL)
     if len(styles) > 1:
         handles = [Line2D([], [], markersize=5, linewidth=1.2, **style) for style in styles]
         ax.legend(
@@ -71,15 +72,17 @@ def draw_forest(
         )
 
 
-def _axis_title(view: View) -> str:
+def _axis_title(view: View, table: pd.DataFrame) -> str:
     kind = "Shrunken odds ratio" if view.fit.shrunken else f"Odds ratio{canvas.limits(view)}"
-    return kind if view.fit.multinomial else wrapped(f"{kind} for {view.event()}", 50, 4)
+    title = kind if view.fit.multinomial else wrapped(f"{kind} for {view.event()}", 50, 4)
+    return f"{title}\n{wrapped(TWO_VALUES, 50)}" if compares_values(table) else title
 
 
 def _rows(view: View, table: pd.DataFrame) -> list[Row]:
     """The rows of a report's table, with wrapped labels and the adjusted ratio before the crude."""
     fit, prefixes = view.fit, ["", "crude_"] if "crude_estimate" in table else [""]
-    shown = (selected(table) if len(table) > _MOST_ROWS and fit.shrunken else table)[:_MOST_ROWS]
+    kept, left_out = selected(view, table)
+    shown = kept[:_MOST_ROWS]
 
     def cells(record: Record) -> list[Cell]:
         return [ratio_cell(fit, record, prefix) for prefix in prefixes]
@@ -89,8 +92,10 @@ def _rows(view: View, table: pd.DataFrame) -> list[Row]:
         if fit.multinomial:
             rows.append(Row(event, [], "header"))
         rows += ratio_rows(own, cells, {})
-    if hidden := len(table) - len(shown):
+    if hidden := len(kept) - len(shown):
         rows.append(Row(f"({hidden:,} more rows not shown)", [], "group"))
+    if left_out:
+        rows.append(Row(left_out, [], "group"))
     return [replace(row, label=_label(row)) for row in rows] or [Row("(no variables)", [])]
 
 

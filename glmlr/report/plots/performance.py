@@ -29,7 +29,7 @@ def draw_roc(ax: Axes, view: View, result: Evaluation) -> None:
         [handle] = ax.plot(1 - curve["specificity"], curve["sensitivity"], **canvas.line(drawn))
         text = f"AUC {result.rankings[place].auc:.3f}"
         if result.multinomial:
-            text = f"{_unbroken(text)}: {result.classes[place]}"
+            text = f"{_unbroken(text)}: {view.classes[place]}"
         elif not math.isnan(result.auc_ci[0]):
             limits = "({} {:.3f} to {:.3f})".format(confidence(result.level), *result.auc_ci)
             text = f"{text} {_unbroken(limits)}"
@@ -51,7 +51,7 @@ def draw_calibration(ax: Axes, view: View, result: Evaluation) -> None:
         style.update(linewidth=1, markersize=5)
         [handle] = ax.plot(risk, groups["observed"], **style)
         limits = f" ({confidence(result.level)})" if groups["conf_low"].notna().any() else ""
-        text = result.classes[place] if result.multinomial else f"Groups by risk{limits}"
+        text = view.classes[place] if result.multinomial else f"Groups by risk{limits}"
         entries.append((handle, text))
     # Rare events would crowd into a corner of the unit square.
     top = min(1.0, 1.1 * float(table.drop(columns="n").max().max())) or 1.0

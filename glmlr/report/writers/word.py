@@ -92,7 +92,8 @@ def _add(file: Any, block: Block) -> None:
 
 
 def _add_table(file: Any, table: Table) -> None:
-    roles, grid = zip(*table.grid, strict=True)
+    roles, breakable = zip(*table.grid, strict=True)
+    grid = [[text.replace("% CI", "%\N{NO-BREAK SPACE}CI") for text in row] for row in breakable]
     added = file.add_table(0, len(grid[0]))
     added.autofit = False
     for column, width in zip(added.columns, _widths(grid), strict=True):
@@ -132,7 +133,7 @@ def _widths(grid: Sequence[list[str]]) -> list[float]:
     labels, *columns = zip(*grid, strict=True)
     # A title may wrap, and its letters are bold, so its longest word needs a character more.
     numbers = [
-        inches([*cells, *(f"{word} " for word in title.split())]) for title, *cells in columns
+        inches([*cells, *(f"{word} " for word in title.split(" "))]) for title, *cells in columns
     ]
     label = np.clip(_WIDTH - sum(numbers), _LEAST_LABEL, max(inches(labels), _LEAST_LABEL))
     widths = np.array([label, *numbers])
