@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 import glmlr
 
 HERE = Path(__file__).resolve().parent
@@ -19,19 +21,20 @@ BIRTH_LABELS = {
     "smoke": "Smoked in pregnancy",
     "ht": "Hypertension",
     "ptl": "Earlier premature labours",
-    ("race", 1): "white",
-    ("race", 2): "black",
-    ("race", 3): "other",
-    **{
-        (name, code): word
-        for name in ("low", "smoke", "ht")
-        for code, word in enumerate(["no", "yes"])
-    },
 }
 
 
+def births() -> pd.DataFrame:
+    """With words for the codes. The first category is the reference."""
+    data = pd.read_csv(DATA / "birthwt.csv")
+    data["race"] = pd.Categorical.from_codes(data["race"] - 1, ["white", "black", "other"])
+    for name in ("low", "smoke", "ht"):
+        data[name] = pd.Categorical.from_codes(data[name], ["no", "yes"])
+    return data
+
+
 def birthwt() -> None:
-    model = glmlr.fit("low ~ age + lwt + smoke + ht + C(race)", DATA / "birthwt.csv")
+    model = glmlr.fit("low ~ age + lwt + smoke + ht + race", births())
     validation = model.validate("bootstrap")
     for name in ("birthwt.html", "birthwt.md"):
         model.report(
@@ -45,7 +48,7 @@ def birthwt() -> None:
 
 def firth() -> None:
     """One mother had three premature labours, so the ordinary fit is separated."""
-    model = glmlr.fit("low ~ C(ptl) + lwt + smoke", DATA / "birthwt.csv", penalty=glmlr.Firth())
+    model = glmlr.fit("low ~ C(ptl) + lwt + smoke", births(), penalty=glmlr.Firth())
     title = "Premature labours and low birth weight, by Firth's method"
     model.report(HERE / "firth.html", title=title, labels=BIRTH_LABELS, per={"lwt": 10})
 
