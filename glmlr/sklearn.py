@@ -89,6 +89,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
     @single_threaded_blas()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Whole weights act as repeated rows, and fractional ones as sampling weights."""
+        self.__dict__.pop("model_", None)  # if this fit fails, an earlier one no longer matches X
         X, y = self._validated(X, y)
         penalty = _DEFAULT_PENALTY if self.penalty == "default" else self.penalty
         options: dict[str, Any] = {"penalty": penalty}
@@ -105,8 +106,11 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         table = self._table(X, formula.variables)
         table = replace(table, stored={**table.stored, **added})
         self.model_ = announced(solve(prepare(formula, table, Options(**options))))
-        self.classes_ = classes
+        self.classes_, self._plain = classes, self.formula is None
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     @property
     def coef_(self) -> Array:
@@ -147,17 +151,18 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         """Classes × rows."""
         check_is_fitted(self)
         scorer, X = self.model_._scorer, self._validated(X, reset=False)
-        if self.formula is not None or scorer.fit.estimate.separation is not None:
+        if not (self._plain and isinstance(X, np.ndarray)) or scorer.fit.estimate.separation:
             parts = LocalParts(self._table(X, scorer.needs).split(scorer.layout.block_rows))
             return np.hstack(list(parts.each(lambda part: measure(scorer.score(part)))))
         # X is the design as it stands, and copying it into blocks would take longer than this.
         theta, shift = scorer.fit.estimate.theta, scorer.fit.estimate.intercept_shift
 
         def score(start: int) -> Array:
-            x = Block(X[start : start + _SCORED_ROWS].T)
+            x = Block((rows := X[start : start + _SCORED_ROWS]).T)
             with np.errstate(invalid="ignore"):
                 linear = np.dot(theta[:, 1:], x.dense) + (theta[:, :1] + shift)
-            _require_finite(x.dense.T, np.vdot(linear, linear))
+            # BLAS may skip a column whose coefficients are zero.
+            _require_finite(rows, linear if theta[:, 1:].any(axis=0).all() else rows)
             return measure(Scores(scorer.family, x, linear, None))
 
         return np.hstack(list(LocalParts(range(0, len(X), _SCORED_ROWS)).each(score)))
@@ -192,10 +197,10 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):
         return table
 
 
-def _require_finite(X: Array, total: Any) -> None:
-    """scikit-learn's check, which takes a pass, made only if a sum over X has shown the need."""
-    if not np.isfinite(total):
-        assert_all_finite(X, input_name="X")
+def _require_finite(X: Array, sums: Array) -> None:
+    """scikit-learn's check, made only if some sums over X, or X itself, quickly show the need."""
+    if not np.isfinite(np.vdot(sums, sums)):
+        assert_all_finite(X, estimator_name="LogisticClassifier", input_name="X")
 
 
 def _by_column(X: Array) -> Array:
@@ -205,7 +210,7 @@ def _by_column(X: Array) -> Array:
     def copy(starts: range) -> None:
         for start in starts:
             slab = X[start : start + step]
-            _require_finite(slab, np.vdot(slab, slab))
+            _require_finite(slab, slab)
             columns[:, start : start + step] = slab.T
 
     starts = range(0, len(X), step)

@@ -163,3 +163,23 @@ def test_a_value_that_is_not_finite_is_refused_even_where_its_coefficient_is_zer
     for rows in (X, np.asfortranarray(X), X[7:8]):
         with pytest.raises(ValueError, match=r"NaN|infinity"):
             fitted.predict_proba(rows)
+
+
+def test_a_lone_feature_that_is_not_selected_is_still_checked():
+    fitted = LogisticClassifier(penalty=glmlr.Lasso(1.0)).fit([[1], [2], [3], [4]], [0, 1, 0, 1])
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.predict_proba([[np.nan], [2]])
+
+
+def test_scores_follow_the_fit_until_another_succeeds():
+    from sklearn.exceptions import NotFittedError
+
+    X = np.random.default_rng(2).normal(size=(100, 2))
+    y = np.arange(100) % 2
+    fitted = LogisticClassifier("x0 + I(x1**2)").fit(X, y)
+    before = fitted.predict_proba(X)
+    assert (fitted.set_params(formula=None).predict_proba(X) == before).all()
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.fit(np.full((100, 1), np.nan), y)
+    with pytest.raises(NotFittedError):
+        fitted.predict(X)
