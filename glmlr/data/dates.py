@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -25,6 +26,8 @@ _WEEKDAY = "(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = rf"(?i)^({_WEEKDAY})?(?P<day>{'|'.join(_DAYS)})([T:, ]+\d\d?:\d\d.*)?$"
 # 20240131 and a spreadsheet's 45322, which are numbers unless they stand beside other dates.
 _BARE = r"(19|20)\d{6}|[2-5]\d{4}"
+# With more of them than this for each date, they are codes, and a spreadsheet has mangled a few.
+_BARE_PER_DATE = 20
 # This many of a column's distinct values show whether it holds dates.
 _PROBE = 100
 # Dates that are not ISO 8601 are parsed one by one. This is every day of over a century.
@@ -38,8 +41,8 @@ def are_dates(values: Sequence[object]) -> bool:
     (True, False)
     """
     probe = [str(value).strip() for value in values[:: len(values) // _PROBE + 1]]
-    probe = [text for text in probe if not re.fullmatch(_BARE, text)]
-    return 2 * sum(re.fullmatch(_DATE, text) is not None for text in probe) > len(probe)
+    dates, bare = (sum(bool(re.fullmatch(form, text)) for text in probe) for form in (_DATE, _BARE))
+    return 2 * dates > len(probe) - bare and dates * _BARE_PER_DATE >= bare
 
 
 def dates_error(name: str, categories: str) -> InputError:
@@ -56,10 +59,15 @@ def date_codes(name: str, texts: Sequence[str]) -> Codes:
     [0, 1, 0, -1]
     """
     written = pd.Series(texts, dtype=object).str.strip()
-    dates = pd.to_datetime(written, errors="coerce", utc=True, format="ISO8601")
+    dates = _parsed(written, format="ISO8601")
     if dates.hasnans and len(texts) <= _MOST_SPELT_DATES:
         dates = _filled(name, written, dates)
     return pd.factorize(dates)[0]
+
+
+def _parsed(texts: pd.Series, **how: Any) -> pd.Series:
+    """In one unit, which holds the year 9999 as nanoseconds do not."""
+    return pd.to_datetime(texts, errors="coerce", utc=True, **how).dt.as_unit("us")
 
 
 def _filled(name: str, written: pd.Series, dates: pd.Series) -> pd.Series:
@@ -75,9 +83,7 @@ def _filled(name: str, written: pd.Series, dates: pd.Series) -> pd.Series:
     shown = (numbers > 12).groupby(forms.fillna("")).transform("any")
     day_first, month_first = shown[0], shown[1]
     for first, spelt in written[dates.isna()].groupby(day_first):
-        dates = dates.fillna(
-            pd.to_datetime(spelt, errors="coerce", utc=True, format="mixed", dayfirst=first)
-        )
+        dates = dates.fillna(_parsed(spelt, format="mixed", dayfirst=first))
     swappable = (numbers <= 12).all(axis=1) & (numbers[0] != numbers[1])
     has_year = dates.dt.year > 1  # Jan-24 is read as a day in the year 1
     doubtful = (swappable & (day_first == month_first)) | (days.notna() & ~has_year)

@@ -34,3 +34,16 @@ def test_results_for_a_file_line_up_with_the_frame_that_pandas_reads(suffix, tmp
     for found in (model.predict(), model.predict(path), expected.predict(path)):
         pd.testing.assert_series_equal(found, expected.predict())
     pd.testing.assert_frame_equal(model.diagnostics().rows, expected.diagnostics().rows)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [*map(str, range(20_000, 20_030)), "12-10-15"],
+        ["31/12/9999", "01/01/2024", "2024-01-02 10:00:00.123456789"],
+    ],
+)
+def test_levels_that_look_like_dates_are_kept_apart(levels):
+    data = {"g": levels * 4, "y": np.repeat([0, 1, 1, 1], len(levels))}
+    assert len(glmlr.fit("y ~ C(g)", data).coef) == len(levels)
