@@ -3,7 +3,7 @@
 import math
 import reprlib
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -63,6 +63,11 @@ def check_mapping(name: str, value: Any, example: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping | None):
         raise wrong(name, value, f"a dict by variable, such as {example}")
     return value or {}
+
+
+def settle(record: object, name: str, check: Callable, *limits: float, **flags: bool) -> None:
+    """Check a field of a frozen record, and keep it in the form that the check gives."""
+    object.__setattr__(record, name, check(name, getattr(record, name), *limits, **flags))
 
 
 def wrong(name: str, value: Any, wanted: str) -> InputError:

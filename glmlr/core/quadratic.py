@@ -76,7 +76,7 @@ def _correct(
         gaps = np.where(reach == 0, 0.0, np.abs(reach) - roots)
         misses = np.sqrt(gaps**2 + decrements) / units[at]
         sound = (misses < allowed) & ((reach == 0) | (slopes * reach > 0))
-        moves = np.where(sound, gaps, np.nan) * roots / np.where(reach == 0, 1.0, slopes)
+        moves = gaps * roots / np.where(sound, np.where(reach == 0, 1.0, slopes), np.nan)
         betas[at] += steps + moves[:, None] * tangents[at]
         found[at] = np.where(sound, roots, np.nan)
         going = sound & (misses**2 * np.where(reach == 0, 1.0, misses / previous) >= _ACCURACY)

@@ -1,17 +1,12 @@
 """What a user can ask of a fit, checked as soon as it is asked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-from glmlr.checks import check_choice, check_count, check_flag, check_number
+from glmlr.checks import check_choice, check_count, check_flag, check_number, settle
 from glmlr.data.columns import Level
 from glmlr.errors import InputError
-
-
-def _settle(record: object, name: str, check: Callable, *limits: float, **flags: bool) -> None:
-    """Check a field of a frozen record, and keep it in the type that the check gives."""
-    object.__setattr__(record, name, check(name, getattr(record, name), *limits, **flags))
 
 
 @dataclass(frozen=True)
@@ -25,9 +20,9 @@ class Shrinkage:
 
     def __post_init__(self) -> None:
         if self.lam is not None:
-            _settle(self, "lam", check_number, 0)
-        _settle(self, "alpha", check_number, 0, 1)
-        _settle(self, "standardize", check_flag)
+            settle(self, "lam", check_number, 0)
+        settle(self, "alpha", check_number, 0, 1)
+        settle(self, "standardize", check_flag)
 
 
 @dataclass(frozen=True)
@@ -110,9 +105,9 @@ class CrossValidation:
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, ("min", "1se"))
-        _settle(self, "seed", check_count, 0)
+        settle(self, "seed", check_count, 0)
         if isinstance(self.folds, str) or not hasattr(self.folds, "__iter__"):
-            _settle(self, "folds", check_count, 2)
+            settle(self, "folds", check_count, 2)
         else:  # a splitter's generator can be read only once
             object.__setattr__(self, "folds", tuple(self.folds))
 
@@ -130,7 +125,7 @@ class Newton:
     max_iter: int = 200
 
     def __post_init__(self) -> None:
-        _settle(self, "max_iter", check_count, 1)
+        settle(self, "max_iter", check_count, 1)
 
 
 @dataclass(frozen=True)
@@ -148,9 +143,9 @@ class GradientDescent:
     scale: bool = True
 
     def __post_init__(self) -> None:
-        _settle(self, "rate", check_number, 0, ends=False)
-        _settle(self, "max_iter", check_count, 1)
-        _settle(self, "scale", check_flag)
+        settle(self, "rate", check_number, 0, ends=False)
+        settle(self, "max_iter", check_count, 1)
+        settle(self, "scale", check_flag)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmlr.checks import check_choice, check_number
+from glmlr.checks import check_choice, check_number, settle
 from glmlr.core.arrays import Array, Mask
 from glmlr.core.block import Block
 from glmlr.core.parts import LocalParts
@@ -41,9 +41,9 @@ class Request:
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, ("probability", "log_odds", "class"))
         check_choice("unseen", self.unseen, ("raise", "missing"))
-        check_number("threshold", self.threshold, 0, 1)
+        settle(self, "threshold", check_number, 0, 1)
         if self.level is not None:
-            check_number("level", self.level, 0, 1, ends=False)
+            settle(self, "level", check_number, 0, 1, ends=False)
         if self.level is not None and self.kind == "class":
             raise InputError('a class has no limits. Use kind="probability" with level.')
 

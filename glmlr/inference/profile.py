@@ -22,8 +22,8 @@ from glmlr.fitting.submodels import optimum_for
 _UNMOVED = 1e-7
 # With fewer rows, threads only queue for the interpreter.
 _THREADED_ROWS = 10_000
-# This many contrasts share their passes over the rows.
-_TOGETHER = 12
+# Up to this many contrasts share their passes over the rows, with up to so many log-odds a block.
+_TOGETHER, _ENTRIES = 12, 400_000
 
 
 def profile(fit: Fit, weights: Array, estimate: Array, level: float) -> Array:
@@ -122,7 +122,8 @@ def _summarize(fit: Fit, contrasts: list[Array], level: float) -> list[list[floa
         problem.in_memory
         and _THREADED_ROWS <= problem.n_patterns <= problem.encoder.layout.block_rows
     )
-    count = math.ceil(len(normals) / _TOGETHER)
+    entries = fit.family.vectors * min(problem.n_patterns, problem.encoder.layout.block_rows)
+    count = math.ceil(len(normals) / min(_TOGETHER, 1 + _ENTRIES // entries))
     groups = np.array_split(np.arange(len(normals)), min(count + shared * count % 2, len(normals)))
     found = LocalParts(groups).each(summarize) if shared else map(summarize, groups)
     return np.vstack(list(track(found, "Profiling", len(groups)))).tolist()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from glmlr.checks import check_mapping, check_number
+from glmlr.checks import check_mapping, check_number, settle
 from glmlr.data.columns import Level
 from glmlr.errors import InputError
 from glmlr.fitting.fit import Fit
@@ -40,7 +40,7 @@ class View:
                     f"{uses} variables would be called {label!r}. Give each its own label."
                 )
         interval_method(self.fit, self.ci)
-        check_number("level", self.level, 0, 1, ends=False)
+        settle(self, "level", check_number, 0, 1, ends=False)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:

@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import chdtri, logsumexp, softmax
 
 import glmlr
+from glmlr.core.parts import thread_count
 from glmlr.inference.profile import profile
 
 LIMITS = ["conf_low", "conf_high"]
@@ -122,3 +123,17 @@ def test_an_unfinished_fit_is_refused(births):
     model = glmlr.fit("low ~ lwt + smoke", births, solver=glmlr.Newton(max_iter=1))
     with pytest.raises(glmlr.InputError, match="stopped short"):
         model.coefficients(ci="profile")
+
+
+def test_profiles_of_many_classes_take_little_memory():
+    import tracemalloc
+
+    random = np.random.default_rng(0)
+    data = {"x": random.normal(size=40_000), "y": random.integers(8, size=40_000)}
+    model = glmlr.fit("y ~ x", data, family="multinomial")
+    tracemalloc.start()
+    try:
+        model.coefficients(ci="profile")
+        assert tracemalloc.get_traced_memory()[1] < 60e6 * min(thread_count(), 8)
+    finally:
+        tracemalloc.stop()
