@@ -154,12 +154,7 @@ class Block:
     def gram(self, weight: Array) -> Gram:
         """XᵀWX. Weights may have either sign and, if nothing is coded, come for several fits."""
         start, groups = self.dense_start, list(self._groups())
-        tiles: dict[tuple[int, int], Any]
-        if weight.min(initial=0) < 0:
-            tiles = {(start, start): _matmul(self.dense * weight[..., None, :], self.dense.T)}
-        else:  # BLAS does half the work when both sides are one array
-            rooted = self.dense * np.sqrt(weight)[..., None, :]
-            tiles = {(start, start): _matmul(rooted, rooted.mT)}
+        tiles: dict[tuple[int, int], Any] = {(start, start): _dense_gram(self.dense, weight)}
         if not self.coded:
             return Gram(self.width, tiles)
         if len(self.dense):
@@ -247,6 +242,13 @@ class Block:
             for group in self.coded
         )
         return Block(function(self.dense), tuple(coded))
+
+
+def _dense_gram(dense: Array, weight: Array) -> Array:
+    if weight.min(initial=0) < 0:
+        return _matmul(dense * weight[..., None, :], dense.T)
+    rooted = dense * np.sqrt(weight)[..., None, :]
+    return _matmul(rooted, rooted.mT)  # BLAS does half the work when both sides are one array
 
 
 def _matmul(left: Array, right: Array) -> Array:
