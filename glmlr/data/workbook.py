@@ -9,6 +9,10 @@ from glmlr.data.file import Request, option, path_of
 from glmlr.data.grid import HEAD_ROWS, Grid, header_row, locate
 from glmlr.errors import InputError, listing, suggestion
 
+# Arrow writes a column of numbers four times as fast, but from here on with an exponent, which
+# would spoil an identifier.
+_EXPONENT = 1e10
+
 
 def grid(request: Request) -> Grid:
     """The sheet, whole. Its cells become text, as a column may mix numbers with typed ones."""
@@ -33,20 +37,23 @@ def grid(request: Request) -> Grid:
             f"{error} The workbook also has {listing(others)}: "
             f"choose a sheet as in {option('sheet', others[0])}."
         ) from None
-    body = rows[top + 1 :]
+    body = [[row[at] for row in rows[top + 1 :]] for at in range(len(head[top]))]
     used = set(wanted.values())
-    typed = [row[at] for row in body for at in used]
+    typed = (cell for at in used for cell in body[at] if type(cell) is str)
     # Stored numbers take the decimal mark of those typed beside them, so that they read alike.
     decimal = file.decimal or likely_decimal(typed, ".") or "."
     columns = {
-        str(at): pa.array(
-            [_written(row[at], decimal if at in used else ".") for row in body], "str"
-        )
-        for at in range(len(head[top]))
+        str(at): _column(cells, decimal if at in used else ".") for at, cells in enumerate(body)
     }
     numbers = pd.RangeIndex(top + 2, len(rows) + 1)
     whole = Grid(head[top], wanted, decimal, pa.table(columns), numbers, top + 1)
     return whole.without_empty_rows()
+
+
+def _column(cells: list, decimal: str) -> pa.Array:
+    if decimal == "." and set(map(type, cells)) == {float} and max(map(abs, cells)) < _EXPONENT:
+        return pa.array(cells).cast("str")
+    return pa.array([_written(cell, decimal) for cell in cells], "str")
 
 
 def _written(cell: object, decimal: str) -> str:

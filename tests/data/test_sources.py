@@ -47,3 +47,11 @@ def test_results_for_a_file_line_up_with_the_frame_that_pandas_reads(suffix, tmp
 def test_levels_that_look_like_dates_are_kept_apart(levels):
     data = {"g": levels * 4, "y": np.repeat([0, 1, 1, 1], len(levels))}
     assert len(glmlr.fit("y ~ C(g)", data).coef) == len(levels)
+
+
+@pytest.mark.parametrize("codes", [(7, 9_999_999_999), (7, 12_345_678_901)])
+def test_numbers_in_a_workbook_match_levels_that_were_text(codes, tmp_path):
+    frame = pd.DataFrame({"g": codes * 4, "y": [0, 1, 1, 0, 0, 1, 0, 1]})
+    frame.to_excel(tmp_path / "rows.xlsx", index=False)
+    model = glmlr.fit("y ~ C(g)", frame.astype({"g": str}))
+    assert model.predict(tmp_path / "rows.xlsx").tolist() == pytest.approx([0.25, 0.75] * 4)
