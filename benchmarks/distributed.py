@@ -6,6 +6,7 @@ Parquet files several times the size of the workers' combined limit.
 
 import atexit
 import gc
+import os
 import sys
 import tempfile
 import threading
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import cycle
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ _FILE_ROWS = 125_000
 _CLIENT_SLACK_BYTES = 60_000_000
 
 
+@patch.dict(os.environ)  # Dask would leave later races' processes with one thread each
 def start_cluster(memory_limit: int):
     from distributed import LocalCluster
 

@@ -19,7 +19,7 @@ from scipy.special import expit
 
 import glmlr
 from benchmarks.race import Race, workload
-from glmlr.core.parts import thread_count
+from glmlr.core.threads import thread_count
 from glmlr.fitting.estimate import pose
 from glmlr.fitting.options import Options
 from glmlr.fitting.path import trace_path

@@ -11,6 +11,7 @@ Examples
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from glmlr.core import threads as _threads  # noqa: F401  (reads the environment as it is now)
 from glmlr.errors import ConvergenceWarning, GlmlrWarning, InputError, SeparationWarning
 
 if TYPE_CHECKING:

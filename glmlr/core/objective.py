@@ -89,6 +89,7 @@ class LogLoss:
             log_odds = rows.log_odds(vectors).reshape(count, family.vectors, len(rows))
             size = 1 + _CACHED_ENTRIES // (1 + log_odds[0].size)
             losses = [family.loss(log_odds[at : at + size], rows) for at in range(0, count, size)]
+            del log_odds
             residuals = join([loss.residuals for loss in losses]).reshape(len(vectors), len(rows))
             return (
                 join([loss.value for loss in losses]),

@@ -1,6 +1,5 @@
 """Data held in parts, and the thread pool that sums a function over them."""
 
-import os
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,6 +12,8 @@ from typing import Any, Generic, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller below finds it)
 from threadpoolctl import ThreadpoolController
+
+from glmlr.core.threads import thread_count
 
 Part = TypeVar("Part", covariant=True)
 Result = TypeVar("Result")
@@ -48,13 +49,6 @@ def add(left: Any, right: Any) -> Any:
     if left is None or right is None:
         return right if left is None else left
     return tuple(map(add, left, right)) if type(left) is tuple else left + right
-
-
-def thread_count() -> int:
-    """The cores that this process may use, or fewer if OMP_NUM_THREADS (set by joblib) says so."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(asked)) if asked.isdecimal() else cores or 1
 
 
 @cache

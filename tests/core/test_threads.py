@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -26,7 +29,7 @@ def blas_threads():
 def test_results_do_not_depend_on_the_thread_count(data, monkeypatch):
     results = []
     for threads in (1, 2, 5):
-        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        monkeypatch.setattr("glmlr.core.threads.ASKED", str(threads))
         with threadpool_limits(threads):
             results.append(numbers(data))
     assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])
@@ -43,3 +46,12 @@ def test_concurrent_fits_are_right_and_leave_blas_as_it_was(data):
             glmlr.fit("y ~ np.log(a)", data)
         assert blas_threads() == before == [3] * len(before)
     assert np.array_equal(alone, together)
+
+
+def test_the_thread_count_is_read_when_glmlr_is_imported():
+    script = (
+        "import glmlr, os; os.environ['OMP_NUM_THREADS'] = '1';"
+        "from glmlr.core.parts import thread_count; print(thread_count())"
+    )
+    settings = os.environ | {"OMP_NUM_THREADS": "3"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=settings).strip() == b"3"

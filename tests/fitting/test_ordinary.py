@@ -164,7 +164,7 @@ def test_cluster_limits_use_the_t_distribution():
 
 
 def test_extra_memory_stays_under_one_and_a_half_times_the_columns(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr("glmlr.core.threads.ASKED", "2")
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(500_000, 12)), columns=list("abcdefghijkl"))
     data["y"] = rng.integers(2, size=len(data))

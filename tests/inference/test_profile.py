@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import chdtri, logsumexp, softmax
 
 import glmlr
-from glmlr.core.parts import thread_count
+from glmlr.core.threads import thread_count
 from glmlr.inference.profile import profile
 
 LIMITS = ["conf_low", "conf_high"]
