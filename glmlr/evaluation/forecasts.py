@@ -10,12 +10,13 @@ import pandas as pd
 
 from glmlr.core.arrays import Array, Codes
 from glmlr.core.parts import LocalParts
+from glmlr.data.file import as_file
 from glmlr.data.sources import read
 from glmlr.data.table import Table
 from glmlr.errors import InputError, listing
 from glmlr.fitting.problem import Encoder
 from glmlr.fitting.sample import CLUSTER, Census, check_not_empty, to_table, usable_rows
-from glmlr.inference.prediction import is_file, text_variables, with_numbers
+from glmlr.inference.prediction import text_variables, with_numbers
 from glmlr.inference.scorer import Scorer, Scores
 
 
@@ -53,7 +54,7 @@ def new_rows(scorer: Scorer, data: Any) -> tuple[Table, Census]:
     plain = replace(options, cluster=None)
     frame = _read(scorer, data)
     table = to_table(frame, formula, options if options.cluster in frame.columns else plain)
-    if is_file(data):
+    if as_file(data):
         table = with_numbers(table, text_variables(scorer))
     # A row whose cluster is missing can still be scored.
     known = {name: column for name, column in table.stored.items() if name != CLUSTER}

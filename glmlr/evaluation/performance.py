@@ -20,7 +20,7 @@ from glmlr.evaluation.limits import NO_LIMITS, auc_limits, independent
 from glmlr.evaluation.ranking import Ranking
 from glmlr.fitting.fit import Fit
 from glmlr.fitting.options import Options
-from glmlr.inference.prediction import NO_THRESHOLD
+from glmlr.inference.prediction import NO_THRESHOLD, check_threshold
 from glmlr.inference.scorer import Scorer
 
 # The headline measures by attribute, with their names for readers.
@@ -245,10 +245,8 @@ def layout(table: pd.DataFrame, header: bool = True) -> list[str]:
 
 def evaluate(fit: Fit, data: Any = None, threshold: float = 0.5, level: float = 0.95) -> Evaluation:
     """On new data, or without any on the rows that were fitted."""
-    threshold = check_number("threshold", threshold, 0, 1)
+    threshold = check_threshold(fit, threshold)
     level = check_number("level", level, 0, 1, ends=False)
-    if fit.multinomial and threshold != 0.5:
-        raise InputError(NO_THRESHOLD)
     scorer, dropped = Scorer.of(fit), 0
     if data is None:
         table = fit.rows_for("evaluate() without data", in_memory=True).preview

@@ -129,5 +129,5 @@ def _table(
     if method == "profile":
         from glmlr.inference.profile import profile
 
-        table[:, 2:] = profile(fit, weights(), estimate, float(level))
+        table[:, 2:] = profile(fit, weights(), estimate, level)
     return table

@@ -1,6 +1,5 @@
 """Predictions for a user's table, on its own index."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +12,11 @@ from glmlr.core.arrays import Array, Mask
 from glmlr.core.block import Block
 from glmlr.core.parts import LocalParts
 from glmlr.data.columns import Labels, Level
-from glmlr.data.sources import File, read
+from glmlr.data.file import as_file
+from glmlr.data.sources import read
 from glmlr.data.table import Table
 from glmlr.errors import InputError, warn
+from glmlr.fitting.fit import Fit
 from glmlr.fitting.sample import complete_rows, gaps
 from glmlr.formula.levels import meaning
 from glmlr.inference.combinations import critical_value
@@ -48,6 +49,13 @@ class Request:
             raise InputError('a class has no limits. Use kind="probability" with level.')
 
 
+def check_threshold(fit: Fit, value: Any) -> float:
+    threshold = check_number("threshold", value, 0, 1)
+    if fit.multinomial and threshold != 0.5:
+        raise InputError(NO_THRESHOLD)
+    return threshold
+
+
 def text_variables(scorer: Scorer) -> dict[str, set[Level]]:
     """The variables that a file's reader should leave as written, with their known spellings."""
     design, found = scorer.fit.design, dict[str, set[Level]]()
@@ -61,12 +69,8 @@ def text_variables(scorer: Scorer) -> dict[str, set[Level]]:
 def read_table(scorer: Scorer, data: Any, more: tuple[str, ...] = ()) -> Table:
     """The columns of new data that the fit needs, and any more."""
     names = list(dict.fromkeys([*scorer.needs, *more]))
-    text = text_variables(scorer) if is_file(data) else {}
+    text = text_variables(scorer) if as_file(data) else {}
     return with_numbers(Table.from_frame(read(data, names, text=text), names), text)
-
-
-def is_file(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike | File)
 
 
 def with_numbers(table: Table, text: Mapping[str, set[Level]]) -> Table:
@@ -85,8 +89,7 @@ def with_numbers(table: Table, text: Mapping[str, set[Level]]) -> Table:
 def predict(scorer: Scorer, table: Table, request: Request) -> pd.Series | pd.DataFrame:
     """A prediction for each row of a whole table: NaN for those that are incomplete."""
     fit, most = scorer.fit, scorer.layout.block_rows
-    if fit.multinomial and request.threshold != 0.5:
-        raise InputError(NO_THRESHOLD)
+    check_threshold(fit, request.threshold)
     if request.level is not None:
         if fit.estimate.cov_root is None:
             cause = "a shrunken fit" if fit.shrunken else "a fit that stopped short of the optimum"

@@ -1,6 +1,7 @@
 """Profile-likelihood limits and likelihood-ratio tests for linear combinations cᵀθ."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from glmlr.core.quadratic import corrected_wald
 from glmlr.core.restriction import Restriction
 from glmlr.core.separation import at_limit
 from glmlr.fitting.fit import Fit
+from glmlr.fitting.problem import Problem
 from glmlr.fitting.submodels import optimum_for
 
 # A contrast is finite if separating directions move it by less than this share, which is rounding.
@@ -117,16 +119,19 @@ def _summarize(fit: Fit, contrasts: list[Array], level: float) -> list[list[floa
                 row[:] = complete(normals[at], *row)
         return found
 
-    # The rows of one block cannot be shared among threads, but the contrasts can.
-    shared = (
-        problem.in_memory
-        and _THREADED_ROWS <= problem.n_patterns <= problem.encoder.layout.block_rows
-    )
-    entries = fit.family.vectors * min(problem.n_patterns, problem.encoder.layout.block_rows)
-    count = math.ceil(len(normals) / min(_TOGETHER, 1 + _ENTRIES // entries))
-    groups = np.array_split(np.arange(len(normals)), min(count + shared * count % 2, len(normals)))
+    return _in_groups(summarize, len(normals), problem).tolist()
+
+
+def _in_groups(summarize: Callable[[np.ndarray], Array], total: int, problem: Problem) -> Array:
+    """A row for each of so many contrasts, from groups of their positions."""
+    rows, block_rows = problem.n_patterns, problem.encoder.layout.block_rows
+    # The rows of one block cannot be shared among threads, but an even number of groups can.
+    shared = problem.in_memory and _THREADED_ROWS <= rows <= block_rows
+    together = min(_TOGETHER, 1 + _ENTRIES // (problem.family.vectors * min(rows, block_rows)))
+    count = math.ceil(total / together)
+    groups = np.array_split(np.arange(total), min(count + count % 2 if shared else count, total))
     found = LocalParts(groups).each(summarize) if shared else map(summarize, groups)
-    return np.vstack(list(track(found, "Profiling", len(groups)))).tolist()
+    return np.vstack(list(track(found, "Profiling", len(groups))))
 
 
 def _one_sided(

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
@@ -165,8 +166,9 @@ def margin_notes(table: pd.DataFrame) -> Iterator[str]:
 class _Readable(pd.DataFrame):
     """A frame that prints whole and rounded, with notes. Its values stay exact."""
 
+    @abstractmethod
     def _for_reading(self) -> tuple[pd.DataFrame, str]:
-        raise NotImplementedError
+        """The cells as text, and the notes."""
 
     def __repr__(self) -> str:
         shown, note = self._for_reading()

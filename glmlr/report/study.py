@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from glmlr.checks import check_flag, check_number
+from glmlr.checks import check_flag
 from glmlr.core.parts import single_threaded_blas
 from glmlr.crosscheck import Crosscheck, crosscheck
 from glmlr.data.output import check_destination
@@ -18,7 +18,7 @@ from glmlr.fitting.fit import Fit
 from glmlr.fitting.notices import notices
 from glmlr.inference.combinations import coefficient_index
 from glmlr.inference.labels import check_text
-from glmlr.inference.prediction import NO_THRESHOLD
+from glmlr.inference.prediction import check_threshold
 from glmlr.report import effects, overview, sections
 from glmlr.report.document import Block, Document, Heading, Notice
 from glmlr.report.figures import Part, Sketch, draw
@@ -113,9 +113,7 @@ def _check_validation(fit: Fit, validation: object) -> None:
 def _threshold(fit: Fit, given: float | None, validation: object) -> float:
     if given is None:
         return validation.threshold if isinstance(validation, Evaluation) else 0.5
-    if fit.multinomial and given != 0.5:
-        raise InputError(NO_THRESHOLD)
-    return check_number("threshold", given, 0, 1)
+    return check_threshold(fit, given)
 
 
 def _apparent(view: View, validation: object, threshold: float) -> Evaluation | None:
